@@ -87,7 +87,7 @@ func (c *claimer) findBlocked(ctx context.Context) error {
 	}
 	c.Blocked, c.held, c.ownUnmerged = map[Key]*HeldError{}, map[Key]bool{}, nil
 	for _, lock := range locks {
-		c.held[lock.Key] = lock.claimedBy(c.Owner.Pull)
+		c.held[lock.Key] = lock.ClaimedBy(c.Owner.Pull)
 		i, wanted := slices.BinarySearchFunc(c.Keys, lock.Key, compareKeys)
 		if !wanted {
 			continue
@@ -205,7 +205,7 @@ func (c *claimer) breakDeadlock(ctx context.Context) error {
 	}
 	var own []Key
 	for _, lock := range locks {
-		if lock.claimedBy(c.Owner.Pull) {
+		if lock.ClaimedBy(c.Owner.Pull) {
 			own = append(own, lock.Key)
 		}
 	}
@@ -214,7 +214,7 @@ func (c *claimer) breakDeadlock(ctx context.Context) error {
 	for i := 0; i < len(waiters); i++ {
 		for _, lock := range locks {
 			for _, pull := range lock.Waiting {
-				if lock.claimedBy(waiters[i]) && !slices.Contains(waiters, pull) {
+				if lock.ClaimedBy(waiters[i]) && !slices.Contains(waiters, pull) {
 					waiters = append(waiters, pull)
 				}
 			}
@@ -261,7 +261,7 @@ func (c *claimer) take(ctx context.Context) ([]Key, error) {
 func (c *claimer) resumeApplied(ctx context.Context) error {
 	for _, key := range c.ownUnmerged {
 		err := c.table.update(ctx, c.table.address(key), func(lock *Lock, _ time.Time) error {
-			if lock.claimedBy(c.Owner.Pull) && lock.hasUnmergedApplyOf(c.Owner) {
+			if lock.ClaimedBy(c.Owner.Pull) && lock.hasUnmergedApplyOf(c.Owner) {
 				lock.Claim.Applied, lock.UnmergedApply = true, nil
 			}
 			return nil

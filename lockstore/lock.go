@@ -98,7 +98,8 @@ func (l *Lock) Held() bool {
 
 func (l *Lock) empty() bool { return !l.Held() && l.UnmergedApply == nil && len(l.Waiting) == 0 }
 
-func (l *Lock) claimedBy(pull int) bool { return l.Claim != nil && l.Claim.Pull == pull }
+// ClaimedBy reports whether that pull request has the claim.
+func (l *Lock) ClaimedBy(pull int) bool { return l.Claim != nil && l.Claim.Pull == pull }
 
 func (l *Lock) hasUnmergedApplyOf(owner Owner) bool {
 	return l.UnmergedApply != nil && l.UnmergedApply.is(owner)

@@ -77,7 +77,7 @@ func (t *Table) Release(ctx context.Context, requests ...Release) ([]Freed, erro
 
 func (r Release) concerns(lock Lock) bool {
 	forced := r.Force && lock.Held()
-	claimed := lock.claimedBy(r.Pull) && !(r.KeepApplied && lock.Claim.Applied)
+	claimed := lock.ClaimedBy(r.Pull) && !(r.KeepApplied && lock.Claim.Applied)
 	return forced || claimed || r.endsUnmergedApply(&lock) || slices.Contains(lock.Waiting, r.Pull)
 }
 

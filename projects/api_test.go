@@ -24,10 +24,10 @@ func names(list []*projects.Project) string {
 }
 
 func TestSelect(t *testing.T) {
-	set := &projects.Set{Projects: []*projects.Project{
+	all := []*projects.Project{
 		project("app:prod", "envs/app", "prod"), project("app:stg", "envs/app", "stg"), project("envs/app2", "envs/app2", "default"),
-		project("live/core/db", "live/.terragrunt-stack/core/.terragrunt-stack/db", "default"), project("idle", "idle", "default"),
-	}}
+		project("live/core/db", "live/.terragrunt-stack/core/.terragrunt-stack/db", "default"),
+	}
 	for _, c := range []struct{ names, dirs, workspaces, want string }{
 		{want: "app:prod app:stg envs/app2 live/core/db"},
 		{names: "app", want: "app:prod app:stg"},
@@ -38,11 +38,10 @@ func TestSelect(t *testing.T) {
 		{dirs: "live/core", want: "live/core/db"},
 		{dirs: "live/.terragrunt-stack/core", want: "live/core/db"},
 		{names: "app app:prd", want: `-p "app:prd" matches no project: the nearest is app:prod`},
-		{dirs: "idle", want: `-d "idle" matches no project of this run: the change does not affect idle`},
 		{dirs: "live", workspaces: "stg", want: "no project matches all of the selectors: -p, -d, -w and -e narrow each other"},
 	} {
 		selector := projects.Selector{Names: strings.Fields(c.names), Dirs: strings.Fields(c.dirs), Workspaces: strings.Fields(c.workspaces)}
-		picked, err := set.Select(set.Projects[:4], selector)
+		picked, err := selector.Pick(all)
 		got := names(picked)
 		if err != nil {
 			got = err.Error()
@@ -57,7 +56,7 @@ func TestSelectDisregardsHowAnAccentIsSpelt(t *testing.T) {
 	const composed, decomposed = "caf\u00e9", "cafe\u0301"
 	set := &projects.Set{Projects: []*projects.Project{project(decomposed, decomposed, "default"), project("other", "other", "default")}}
 	for _, selector := range []projects.Selector{{Names: []string{composed}}, {Dirs: []string{composed}}} {
-		if picked, err := set.Select(set.Projects, selector); names(picked) != decomposed {
+		if picked, err := selector.Pick(set.Projects); names(picked) != decomposed {
 			t.Errorf("%v: got %q, %v", selector, names(picked), err)
 		}
 	}

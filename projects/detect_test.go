@@ -27,7 +27,7 @@ func repoWith(t testing.TB, files map[string]string) (*testrig.Repo, string) {
 
 func named(t testing.TB, set *projects.Set, name string) *projects.Project {
 	t.Helper()
-	picked, err := set.Select(set.Projects, projects.Selector{Names: []string{name}})
+	picked, err := projects.Selector{Names: []string{name}}.Pick(set.Projects)
 	expect.NoError(t, err)
 	return picked[0]
 }

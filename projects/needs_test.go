@@ -107,7 +107,7 @@ func TestMatchesOfEachNeedStatesOfTheirOwn(t *testing.T) {
 		got[p.Name] = strings.Join([]string{p.Workspace, p.Settings.Environment, p.Settings.Env["A"], p.Settings.AWS.Region}, " ")
 	}
 	same(t, got, map[string]string{"app:dev": "app-dev dev ${each} ", "app:prod": "app-prod prod ${each} eu-west-1"})
-	picked, err := set.Select(set.Projects, projects.Selector{Names: []string{"app"}})
+	picked, err := projects.Selector{Names: []string{"app"}}.Pick(set.Projects)
 	expect.NoError(t, err)
 	same(t, strings.Fields(names(picked)), slices.Sorted(maps.Keys(got)))
 }

@@ -14,26 +14,26 @@ import (
 	"github.com/furrow-ci/furrow/projects/config"
 )
 
-// Select returns the projects of from that the selector picks. Each of its values must match one of them.
-func (s *Set) Select(from []*Project, selector Selector) ([]*Project, error) {
+// Pick returns the projects of from that the selector picks. Each of its values must match one of them.
+func (s Selector) Pick(from []*Project) ([]*Project, error) {
 	picked := slices.Clone(from)
 	for _, field := range []selectorField{
-		{"-p", selector.Names, namedAmong(from), func(p *Project) string { return p.Name }},
-		{"-d", selector.Dirs, (*Project).below, func(p *Project) string { return config.ShortDir(p.Dir) }},
-		exactField("-w", selector.Workspaces, func(p *Project) string { return p.Workspace }),
-		exactField("-e", selector.Environments, func(p *Project) string { return p.Settings.Environment }),
+		{"-p", s.Names, namedAmong(from), func(p *Project) string { return p.Name }},
+		{"-d", s.Dirs, (*Project).below, func(p *Project) string { return config.ShortDir(p.Dir) }},
+		exactField("-w", s.Workspaces, func(p *Project) string { return p.Workspace }),
+		exactField("-e", s.Environments, func(p *Project) string { return p.Settings.Environment }),
 	} {
 		if len(field.values) == 0 {
 			continue
 		}
-		if err := field.check(from, s.Projects); err != nil {
+		if err := field.check(from); err != nil {
 			return nil, err
 		}
 		picked = slices.DeleteFunc(picked, func(p *Project) bool {
 			return !slices.ContainsFunc(field.values, func(value string) bool { return field.matches(p, value) })
 		})
 	}
-	if len(picked) == 0 && !selector.Empty() {
+	if len(picked) == 0 && !s.Empty() {
 		return nil, errors.New("no project matches all of the selectors: -p, -d, -w and -e narrow each other")
 	}
 	return picked, nil
@@ -53,17 +53,10 @@ func exactField(flag string, values []string, label func(*Project) string) selec
 // composed gives an accented letter one spelling, since macOS and keyboards differ on that.
 func composed(text string) string { return norm.NFC.String(text) }
 
-func (f selectorField) check(from, all []*Project) error {
+func (f selectorField) check(from []*Project) error {
 	for _, value := range f.values {
-		matches := func(p *Project) bool { return f.matches(p, value) }
-		if slices.ContainsFunc(from, matches) {
+		if slices.ContainsFunc(from, func(p *Project) bool { return f.matches(p, value) }) {
 			continue
-		}
-		if i := slices.IndexFunc(all, matches); i >= 0 {
-			return fmt.Errorf("%s %q matches no project of this run: the change does not affect %s", f.flag, value, all[i].Name)
-		}
-		if len(from) == 0 {
-			from = all
 		}
 		var labels []string
 		for _, p := range from {

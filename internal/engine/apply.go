@@ -17,102 +17,58 @@ import (
 
 // apply gets the plan again, and applies it only if it is the reviewed one.
 func (w *work) apply(ctx context.Context, state pull.State) done {
-	id := w.action.Project.ID
-	row, inRun := state.Row(id)
-	if !inRun {
-		return done{visit: pull.WasHeld}
+	p := w.action.Project
+	var deployments []pull.Deployment
+	if w.Deploys && p.Change == projects.Removed {
+		var err error
+		deployments, err = w.deployed()
+		if err != nil {
+			return w.stop(ctx, w.action, err)
+		}
 	}
-	if row.Phase.Finished() {
-		return done{visit: pull.WasHeld, reply: row.Held(pull.Cause{Kind: pull.NothingLeft})}
-	}
-	user, err := w.stillUsing(state)
-	if err != nil {
-		return w.stop(ctx, w.action, err)
-	}
-	if user != "" {
-		return done{visit: pull.WasHeld, reply: row.Held(pull.Cause{Kind: pull.StillUsed, Project: user})}
-	}
-	reviewed, refusal := state.Reviewed(w.command, id)
-	if refusal.Kind != "" {
-		row.Phase, row.Cause = pull.Planned, refusal
+	row, withheld := state.Withheld(w.command, w.graph, p, deployments)
+	if withheld {
 		return done{visit: pull.WasHeld, reply: row}
 	}
-	if reviewed == nil {
-		return w.offer(ctx, w.attempt(Order{}), pull.Unreviewed(row))
+	reviewed := state.Reviewed(w.command, p.ID)
+	a := w.planAgain(row, reviewed)
+	ruling, result := w.Records.State().Weigh(w.command, w.graph, a.Attempt, reviewed, w.Masker.Mask)
+	a.Result = result
+	switch {
+	case ruling == pull.Proceed:
+		return w.carryOut(ctx, a, reviewed.Plan.ID)
+	case ruling == pull.Offer && ctx.Err() == nil: // A job that was cancelled leaves the reviewed plan in place.
+		return w.conclude(ctx, a)
 	}
-	a, unusable := w.planAgain(row, *reviewed)
-	if a.result.Phase == pull.NoChanges && reviewed.Plan.Shape != nil && len(a.Unfulfilled) == 0 {
-		a.fulfilled = reviewed.Plan.ID
-	}
-	if a.result.Phase != pull.Planned {
-		return w.offer(ctx, a, pull.Cause{})
-	}
-	if obstacle := w.Records.State().Unappliable(w.command, w.graph, a.Attempt); obstacle.Kind != "" {
-		a.result = pull.Result{Phase: pull.Failed, Cause: obstacle}
-		return done{visit: pull.Broke, reply: a.row(), log: a.close()}
-	}
-	cause, differs := pull.Departure(a.result, a.Attempt, *reviewed, w.Masker.Mask)
-	if unusable.Kind != "" {
-		cause = unusable
-	}
-	if cause.Kind != "" {
-		a.result.Differs = differs
-		planned, now := reviewed.Plan.Identity, a.Identity
-		if planned != now && planned != "" && now != "" {
-			a.result.Alerts = append(a.result.Alerts, pull.Cause{Kind: pull.OtherIdentity, Names: []string{planned, now}})
-		}
-		return w.offer(ctx, a, cause)
-	}
-	a.result.Text = cmp.Or(reviewed.Text, a.result.Text)
-	return w.carryOut(ctx, a, reviewed.Plan.ID)
-}
-
-// stillUsing names a project that has to be applied before this one may be destroyed.
-func (w *work) stillUsing(state pull.State) (string, error) {
-	if !w.Deploys || w.action.Project.Change != projects.Removed {
-		return "", nil
-	}
-	deployments, err := w.deployed()
-	return state.StillUsing(w.graph, w.action.Project, deployments), err
+	return done{visit: pull.Broke, reply: a.Row(), log: a.close()}
 }
 
 // planAgain gets the plan to apply: the one that is ready, the saved one, or else a fresh one.
-// If the saved one cannot be used it says why, and returns a fresh one for review.
-func (w *work) planAgain(row pull.Row, reviewed pull.Result) (a *attempt, unusable pull.Cause) {
-	a = w.take(row.ID)
-	if a != nil && row.Phase == pull.Planned {
-		return a, unusable
+func (w *work) planAgain(row pull.Row, reviewed *pull.Result) *attempt {
+	if reviewed == nil {
+		return w.attempt(Order{})
 	}
-	a.close()
-	order := Order{Scope: reviewed.Plan.Scope, Preview: reviewed.Plan.Shape}
-	if reviewed.Plan.Saved == nil || reviewed.Plan.Format1 {
-		return w.attempt(order), unusable
+	ready := w.take(row.ID)
+	if ready != nil && row.Phase == pull.Planned {
+		return ready
 	}
-	// A saved plan is judged as a fresh one would be, against the inputs, upstream outputs and versions of now.
-	a = w.attempt(Order{Scope: order.Scope, Saved: reviewed.Plan.Saved})
-	unusable = pull.Cause{Kind: pull.SavedUnusable, Text: a.result.Cause.Text}
-	if len(a.Diagnostics) > 0 {
-		unusable.Text = a.Diagnostics[0].Summary
+	ready.close()
+	plan, order := reviewed.Plan, Order{Scope: reviewed.Plan.Scope}
+	if plan.Shape != nil {
+		order.Preview = plan
 	}
-	if a.result.Phase == pull.Planned {
-		if cause, _ := pull.Departure(a.result, a.Attempt, reviewed, w.Masker.Mask); cause.Kind == "" {
-			return a, cause
-		}
+	if plan.Saved == nil || plan.Format1 {
+		return w.attempt(order)
 	}
-	a.close()
-	return w.attempt(order), unusable
-}
-
-// offer records and posts a plan that nobody has reviewed. A job that was cancelled leaves the reviewed one in place.
-func (w *work) offer(ctx context.Context, a *attempt, cause pull.Cause) done {
-	keepsItsCause := a.result.ByName && !cause.Kind.Stale()
-	if a.result.Phase == pull.Planned && !keepsItsCause {
-		a.result.Cause = cause
+	saved := w.attempt(Order{Scope: plan.Scope, Saved: plan.Saved})
+	unusable := saved.AsSaved(*reviewed)
+	if unusable.Kind == "" {
+		return saved
 	}
-	if ctx.Err() != nil {
-		return done{visit: pull.Broke, reply: a.row(), log: a.close()}
-	}
-	return w.conclude(ctx, a)
+	saved.close()
+	fresh := w.attempt(order)
+	fresh.Unusable = unusable
+	return fresh
 }
 
 // carryOut applies a plan that has passed every check, and records the end of it. reviewed is the ID of the reviewed plan.
@@ -141,7 +97,7 @@ func (w *work) carryOut(ctx context.Context, a *attempt, reviewed string) done {
 	if end.Unpushed {
 		w.keepState(recording, a, &end)
 	}
-	ended := w.graph.Ended(w.command, a.Attempt, a.result, end)
+	ended := a.Ended(w.command, w.graph, end)
 	finished := done{visit: pull.WasApplied, reply: pull.Row{Member: a.Member, Result: ended.Result}, log: log}
 	if end.Failure.Kind != "" {
 		finished.visit = pull.Broke
@@ -154,8 +110,7 @@ func (w *work) carryOut(ctx context.Context, a *attempt, reviewed string) done {
 		finished.reply.Cause = pull.Cause{Kind: pull.Unrecorded, Names: []string{string(entry.Phase)}, Text: err.Error()}
 		return finished
 	}
-	workLeft := !end.Complete || ended.Result.Phase == pull.Unplanned
-	if workLeft && !end.Unpushed && ctx.Err() == nil {
+	if end.LeavesWork(ended.Result) && ctx.Err() == nil {
 		w.planRest(ctx, end, &finished)
 	}
 	return finished
@@ -172,7 +127,7 @@ func (w *work) begin(ctx context.Context, a *attempt, reviewed string, entry pul
 	}
 	w.Driver.Applying(ctx)
 	began := pull.ApplyBegan{
-		Command: w.command, Member: a.Member, Plan: reviewed, Readers: a.result.Readers,
+		Command: w.command, Member: a.Member, Plan: reviewed, Readers: a.Result.Readers,
 		Lease: w.lease.Token(), Stray: w.Tree.Survey().Strays[a.Project.ID],
 	}
 	if err := w.Records.Record(ctx, began); err != nil {
@@ -182,7 +137,7 @@ func (w *work) begin(ctx context.Context, a *attempt, reviewed string, entry pul
 		return err
 	}
 	err := w.deployments().Update(ctx, a.Project.ID, func(d pull.Deployment) pull.Deployment {
-		return d.Began(a.Member, a.result, entry.Origin, began.Lease)
+		return d.Began(a.Member, a.Result, entry.Origin, began.Lease)
 	})
 	if err == nil {
 		w.Warn(w.deployments().Log(ctx, entry))
@@ -219,16 +174,16 @@ func (w *work) end(ctx context.Context, ended pull.ApplyEnded, entry pull.Entry)
 	return w.Records.Record(ctx, ended)
 }
 
-// planRest follows an apply that failed, or that had targets. A plan is used once, so what is left needs one of its own.
+// planRest follows an apply that failed, or that had targets.
 func (w *work) planRest(ctx context.Context, end pull.Ending, finished *done) {
 	rest := w.attempt(Order{})
 	if !end.Complete && !end.StateMoved {
-		rest.result.Alerts = append(rest.result.Alerts, pull.Cause{Kind: pull.LastApplyFailed})
+		rest.Result.Alerts = append(rest.Result.Alerts, pull.Cause{Kind: pull.LastApplyFailed})
 	}
 	concluded := w.conclude(ctx, rest)
 	finished.log += concluded.log
 	switch {
-	case rest.result.Plan == nil:
+	case rest.Result.Plan == nil:
 	case end.StateMoved:
 		finished.visit, finished.reply = concluded.visit, concluded.reply
 		finished.reply.Cause = pull.Cause{Kind: pull.SavedUnusable, Text: "its state has changed since the plan was saved"}

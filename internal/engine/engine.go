@@ -131,29 +131,9 @@ func (e *Engine) Run(ctx context.Context, command pull.Command) (Outcome, error)
 			queue, err = nil, pull.ErrOutdated
 		}
 	}
-	outcome.Replies = r.sorted(replies, visits)
+	outcome.Replies = e.Records.State().Replies(replies, visits)
 	slices.SortFunc(outcome.Dealt, func(a, b *projects.Project) int { return strings.Compare(a.Name, b.Name) })
 	return outcome, err
-}
-
-// sorted also brings the replies up to date with what only later plans could show, such as that a project is a copy.
-func (r *run) sorted(replies map[pull.ID]pull.Row, visits pull.Visits) []pull.Row {
-	for _, row := range r.Records.State().Rows() {
-		reply, found := replies[row.ID]
-		moved := row.Cause.Kind == pull.Copy || row.Cause.Kind == pull.StateTakenOver
-		if found && moved && visits[row.ID] == pull.WasPlanned {
-			reply.Phase, reply.ByName, reply.Cause = row.Phase, row.ByName, row.Cause
-			replies[row.ID] = reply
-		}
-	}
-	var all []pull.Row
-	for id, reply := range replies {
-		if visits[id] != pull.WasDealt {
-			all = append(all, reply)
-		}
-	}
-	pull.SortRows(all)
-	return all
 }
 
 func (e *Engine) deployments() store.Deployments { return store.Deployments{Table: e.Table} }

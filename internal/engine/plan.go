@@ -3,12 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/lockstore"
-	"github.com/furrow-ci/furrow/projects"
 )
 
 // work is one action, under its project's lease.
@@ -23,11 +21,8 @@ type work struct {
 // attempt is one plan, and what came of it.
 type attempt struct {
 	pull.Attempt
-	result pull.Result
 	// plan is nil if the tool was never asked.
 	plan Plan
-	// fulfilled is as in pull.Concluded.
-	fulfilled string
 }
 
 // close takes nil too.
@@ -38,11 +33,9 @@ func (a *attempt) close() (log string) {
 	return a.plan.Close()
 }
 
-func (a *attempt) row() pull.Row { return pull.Row{Member: a.Member, Result: a.result} }
-
 func (a *attempt) fail(err error) {
-	a.result.Phase, a.result.Cause = pull.Failed, pull.Cause{Kind: pull.Errored, Text: err.Error()}
-	a.result.Plan, a.result.Readers = nil, nil
+	a.Result.Phase, a.Result.Cause = pull.Failed, pull.Cause{Kind: pull.Errored, Text: err.Error()}
+	a.Result.Plan, a.Result.Readers = nil, nil
 }
 
 // premises reads what a plan that starts now rests on, and the project's record of what is deployed.
@@ -72,11 +65,11 @@ func (r *run) premises(ctx context.Context, action pull.Action, premises pull.Pr
 // attempt plans and judges. The caller closes it.
 func (w *work) attempt(order Order) *attempt {
 	ctx, state, p := w.lease.Context(), w.Records.State(), w.action.Project
-	a := &attempt{Attempt: pull.Attempt{Project: p, Member: w.action.Row.Member, Scope: order.Scope}}
+	a := &attempt{Attempt: pull.Attempt{Project: p, Member: w.action.Row.Member, Scope: order.Scope, Preview: order.Preview}}
 	premises, pending := state.Premises(w.command, p)
 	premises, deployed, err := w.premises(ctx, w.action, premises)
 	if err != nil {
-		a.result = Stopped(p, err)
+		a.Result = Stopped(p, err)
 		return a
 	}
 	order.Project, order.Salt = p, state.Head.Salt
@@ -90,35 +83,25 @@ func (w *work) attempt(order Order) *attempt {
 	described := Describe(p)
 	a.AllReasons, a.DependsOn, a.Needs = described.AllReasons, described.DependsOn, described.Needs
 	around := w.surroundings(deployed)
-	if w.Deploys && a.EmptyState && p.Change != projects.Removed {
-		inFolder, err := w.deployments().InFolder(ctx, p.ID)
+	if w.Deploys && a.SeeksState() {
+		around.InFolder, err = w.deployments().InFolder(ctx, p.ID)
 		if err != nil {
-			a.result = Stopped(p, err)
+			a.Result = Stopped(p, err)
 			return a
 		}
-		around.Elsewhere = w.graph.Elsewhere(p.ID, a.State, inFolder)
 	}
-	a.result = w.Records.State().Judge(w.command, w.graph, a.Attempt).In(w.command, around)
+	a.Result = w.Records.State().Judge(w.command, w.graph, a.Attempt, around)
 	return a
 }
 
 func (w *work) surroundings(deployed pull.Deployment) pull.Surroundings {
-	around := pull.Surroundings{State: deployed.State}
-	around.Unapplied = slices.DeleteFunc(deployed.Unapplied.Pulls, func(number int) bool { return number == w.Owner.Pull })
-	if deployed.DigestVersion == projects.DigestVersion {
-		around.Deployed = deployed.Inputs
-	}
+	around := pull.Surroundings{Pull: w.Owner.Pull, Deployed: deployed}
 	for _, lock := range w.lease.Found {
-		if claim := lock.Claim; claim != nil && claim.Applied && claim.Pull != w.Owner.Pull {
-			around.AppliedBy = claim.Pull
+		if lock.Claim != nil && lock.Claim.Applied {
+			around.AppliedBy = append(around.AppliedBy, lock.Claim.Pull)
 		}
-		other := lock.UnmergedApply
-		if other == nil || other.Pull == w.Owner.Pull {
-			continue
-		}
-		// A merge or a check for drift may have found since that the branch has the same.
-		if deployed.Pull == other.Pull || deployed.At.IsZero() {
-			around.LeftBy = other.Pull
+		if lock.UnmergedApply != nil {
+			around.LeftBy = append(around.LeftBy, lock.UnmergedApply.Pull)
 		}
 	}
 	if w.held != nil {
@@ -134,22 +117,13 @@ func (w *work) plan(ctx context.Context, state pull.State) done {
 		return done{visit: pull.WasHeld, reply: pull.Row{Member: w.action.Row.Member, Result: state.Project(p.ID).Result}}
 	case w.command.Cleared(w.action) && w.held == nil:
 		cleared := pull.Result{Phase: pull.NoChanges, Premises: pull.Premises{Inputs: w.Tree.Inputs(p)}, Detail: Describe(p)}
-		return w.conclude(ctx, &attempt{Attempt: pull.Attempt{Project: p, Member: w.action.Row.Member}, result: cleared})
+		return w.conclude(ctx, &attempt{Attempt: pull.Attempt{Project: p, Member: w.action.Row.Member, Result: cleared}})
 	}
-	order, preview := Order{Scope: w.action.Scope}, state.Previewed(p.ID, w.action.Scope)
-	if preview != nil {
-		order.Preview = preview.Shape
-	}
-	a := w.attempt(order)
-	if preview != nil && a.result.Plan != nil && !a.Previewed && len(a.Unfulfilled) == 0 {
-		a.fulfilled = preview.ID
-	}
-	// A laptop's own changes to a project are not the branch's.
-	branchIsDeployed := a.result.Phase == pull.NoChanges && p.Change == projects.None
-	if w.command.Verb == pull.VerbDrift && w.Deploys && branchIsDeployed {
+	a := w.attempt(Order{Scope: w.action.Scope, Preview: state.Previewed(p.ID, w.action.Scope)})
+	if w.Deploys && a.Confirms(w.command) {
 		origin := w.Origin
 		origin.At = time.Now()
-		w.Warn(w.deployments().Update(ctx, p.ID, func(d pull.Deployment) pull.Deployment { return d.Confirmed(a.Member, a.result, origin) }))
+		w.Warn(w.deployments().Update(ctx, p.ID, func(d pull.Deployment) pull.Deployment { return d.Confirmed(a.Member, a.Result, origin) }))
 	}
 	return w.conclude(ctx, a)
 }
@@ -157,11 +131,11 @@ func (w *work) plan(ctx context.Context, state pull.State) done {
 // conclude records the attempt as the project's result, and closes it unless it is kept ready.
 func (w *work) conclude(ctx context.Context, a *attempt) done {
 	err := w.record(ctx, a)
-	end := done{visit: pull.WasPlanned, reply: a.row(), outdated: errors.Is(err, pull.ErrOutdated)}
-	if a.result.Phase == pull.Failed {
+	end := done{visit: pull.WasPlanned, reply: a.Row(), outdated: errors.Is(err, pull.ErrOutdated)}
+	if a.Result.Phase == pull.Failed {
 		end.visit = pull.Broke
 	}
-	if w.Holds && a.result.Phase == pull.Planned {
+	if w.Holds && a.Result.Phase == pull.Planned {
 		w.keepReady(a)
 	} else {
 		end.log = a.close()
@@ -171,25 +145,25 @@ func (w *work) conclude(ctx context.Context, a *attempt) done {
 
 // record stores the attempt. One that cannot be stored has failed.
 func (w *work) record(ctx context.Context, a *attempt) error {
-	if w.Saves && a.result.Plan != nil && !a.Previewed {
+	if w.Saves && a.Result.Plan != nil && !a.Previewed {
 		saved, err := a.plan.Save(ctx)
-		a.result.Plan.Saved = saved
+		a.Result.Plan.Saved = saved
 		if err != nil {
 			a.fail(err)
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	err := w.Records.Record(ctx, pull.Concluded{Command: w.command, Member: a.Member, Result: a.result, Leased: true, Fulfilled: a.fulfilled})
+	err := w.Records.Record(ctx, a.Concluded(w.command))
 	stored := w.Records.State().Project(a.Project.ID).Result
-	if saved := a.result.Saved(); saved != nil && !stored.Names(*saved) {
+	if saved := a.Result.Saved(); saved != nil && !stored.Names(*saved) {
 		a.plan.Discard(ctx, *saved)
 	}
 	if err != nil {
 		a.fail(err)
 		return err
 	}
-	if stored.At.Equal(a.result.At) {
-		a.result.Since, a.result.Alerts = stored.Since, stored.Alerts
+	if stored.At.Equal(a.Result.At) {
+		a.Result.Since, a.Result.Alerts = stored.Since, stored.Alerts
 	}
 	return nil
 }

@@ -57,8 +57,8 @@ type Order struct {
 	Looking bool
 	// Pending are the upstreams whose planned outputs it has to read.
 	Pending []*projects.Project
-	// Preview is the shape that the plan has to fulfil, if any.
-	Preview []byte
+	// Preview is the preview whose shape the plan has to fulfil, if any.
+	Preview *pull.Plan
 	// Save gets the plan ready for Plan.Save. Saved is a plan file to take in place of planning.
 	Save  bool
 	Saved *pull.SavedPlan

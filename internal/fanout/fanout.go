@@ -156,6 +156,20 @@ func Gather(run pull.Run, results []pull.JobResult) Gathered {
 	return gathered
 }
 
+// Salvage returns the reply for a task that no job has answered for: what its job recorded before it died, or else the failure.
+// With void, that failure has to be recorded, since an earlier result must not pass for this plan's.
+func Salvage(state pull.State, c pull.Command, failed pull.Row) (reply pull.Row, void bool) {
+	if row, inRun := state.Row(failed.ID); inRun {
+		failed.Member = row.Member
+	}
+	stored := state.Project(failed.ID).Result
+	cameToAnEnd := c.Verb == pull.VerbPlan || stored.Plan == nil
+	if stored.Run == c.Run && cameToAnEnd {
+		return pull.Row{Member: failed.Member, Result: stored}, false
+	}
+	return failed, c.Verb == pull.VerbPlan
+}
+
 // Disagreements names the projects that a job, with its real variables, sees otherwise than the job that dealt them out.
 // With open, it also names those that are affected and not in the run.
 func Disagreements(state pull.State, c pull.Command, job pull.Job, graph *pull.Graph, open bool) []string {

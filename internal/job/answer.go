@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -18,29 +17,13 @@ const (
 	planMarker  = "<!-- furrow:plan -->"
 )
 
+func replyMarker(name string) string { return "<!-- furrow:reply " + name + " -->" }
+
 // drawing is a comment that has yet to get its style.
 type drawing func(report.Style) string
 
 func (j *Job) style(marker string, details bool) report.Style {
 	return report.Style{Marker: marker, Limit: j.CI.CommentLimit, Details: details, MoreURL: j.CI.URL, Advice: j.CI.Advice}
-}
-
-// reply adds a comment of its own to a pull request.
-func (s *session) reply(ctx context.Context, number int, draw drawing) error {
-	return s.post(ctx, ci.Post{Pull: number, Mode: ci.Reply, Marker: replyMarker(rand.Text())}, draw)
-}
-
-// replyOnce writes the one comment of that name on this pull request, however many jobs do so.
-func (s *session) replyOnce(ctx context.Context, name string, mode ci.PostMode, draw drawing) error {
-	return s.post(ctx, ci.Post{Pull: s.now.Number, Mode: mode, Marker: replyMarker(name)}, draw)
-}
-
-func replyMarker(name string) string { return "<!-- furrow:reply " + name + " -->" }
-
-func (s *session) post(ctx context.Context, post ci.Post, draw drawing) error {
-	post.Body = draw(s.style(post.Marker, s.details))
-	_, err := s.CI.Host.Post(ctx, post)
-	return err
 }
 
 func (j *Job) notice(title string, lines ...string) drawing {
@@ -60,9 +43,7 @@ func (j *Job) setStatus(ctx context.Context, number int, commit string, status c
 	return j.CI.Host.SetStatus(ctx, status)
 }
 
-func (s *session) setPlanStatus(ctx context.Context, state ci.StatusState, text string) error {
-	return s.setStatus(ctx, s.now.Number, s.now.Head, ci.Status{Name: planStatus, State: state, Description: text})
-}
+func namesOf(rows []pull.Row) string { return report.Names(pull.NamesOf(rows)...) }
 
 func refuseUnmet(unmet ...pull.Unmet) error { return pull.Refuse(report.Unmet(unmet)...) }
 
@@ -72,7 +53,7 @@ func isRefusal(err error) bool {
 }
 
 // answerError tells the pull request why nothing, or not everything, was done. The job's log has it in any case.
-func (s *session) answerError(ctx context.Context, err error) {
+func answerError(ctx context.Context, s *session, err error) {
 	verb := cmp.Or(s.command.Verb, pull.VerbUnlock)
 	draw := func(style report.Style) string {
 		failure := report.Report{Commit: s.now.Head, Problems: []string{s.Masker.Mask(err.Error())}}
@@ -87,22 +68,11 @@ func (s *session) answerError(ctx context.Context, err error) {
 		}
 	}
 	if s.command.Asked || verb != pull.VerbPlan || s.now.State != ci.PullOpen {
-		s.Warn(s.reply(ctx, s.now.Number, draw))
+		s.Warn(s.reply(ctx, draw))
 		return
-	}
-	if s.now.Fork {
-		return // Such a job's token cannot write.
 	}
 	// A push that cannot be planned takes the place of the old plan, so that each push does not add a comment.
-	if now, pullErr := s.CI.Host.Pull(ctx, s.now.Number); pullErr == nil && now.Head != s.now.Head {
-		return
-	}
-	postErr := s.postFailure(ctx, draw)
-	statusErr := s.setPlanStatus(ctx, ci.Failure, "Nothing could be planned")
-	if statusErr == nil {
-		statusErr = s.setStatus(ctx, s.now.Number, s.now.Head, applyPending("Waiting for a plan"))
-	}
-	if failure := cmp.Or(postErr, statusErr); failure != nil && failure.Error() != err.Error() {
+	if failure := s.publisher().publishFailure(ctx, draw); failure != nil && failure.Error() != err.Error() {
 		s.Warn(failure)
 	}
 }

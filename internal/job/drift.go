@@ -13,7 +13,6 @@ import (
 	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/lockstore"
-	"github.com/furrow-ci/furrow/projects"
 )
 
 const driftMarker = "<!-- furrow:drift -->"
@@ -83,7 +82,7 @@ func (d driftCheck) start(ctx context.Context) (Result, error) {
 	}
 	defer tree.Close()
 	survey := tree.Survey()
-	chosen, err := (&projects.Set{Projects: survey.Graph.Order}).Select(survey.Graph.Order, command.Selector)
+	chosen, err := command.Selector.Pick(survey.Graph.Order)
 	if err != nil {
 		return Result{}, err
 	}

@@ -12,28 +12,30 @@ import (
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/lockstore"
-	"github.com/furrow-ci/furrow/projects"
 )
 
 // driver is CI's engine.Driver.
 type driver struct {
 	claims
-	applying atomic.Bool
+	publisher publisher
+	applying  atomic.Bool
 
 	telling sync.Mutex
 	// overwritten has, for each other pull request, the projects where its work is being undone.
 	overwritten map[int][]string
 }
 
-func (s *session) driver() *driver {
-	return &driver{claims: claims{session: s, held: map[pull.ID]*lockstore.HeldError{}}, overwritten: map[int][]string{}}
+func newDriver(s *session) *driver {
+	return &driver{
+		claims:    claims{locks: s.locks, checkout: s.checkout, command: s.command, held: map[pull.ID]*lockstore.HeldError{}},
+		publisher: s.publisher(), overwritten: map[int][]string{},
+	}
 }
 
 // Overwrite takes the other pull request's green away, so that it cannot merge as applied.
 func (d *driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error {
-	s := d.session
-	records := s.recordsOf(s.trust, other.Pull, fmt.Sprintf("Undone by #%d", s.now.Number))
-	if err := records.Record(ctx, pull.AboutToBeOverwritten{ID: id, By: s.owner().String()}); err != nil {
+	records := d.recordsOf(d.trust, other.Pull, fmt.Sprintf("Undone by #%d", d.now.Number))
+	if err := records.Record(ctx, pull.AboutToBeOverwritten{ID: id, By: d.owner().String()}); err != nil {
 		return fmt.Errorf("it would undo what %s applied, whose status cannot be set to pending first, so nothing was applied: %w", other, err)
 	}
 	d.telling.Lock()
@@ -44,52 +46,40 @@ func (d *driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.I
 
 // Applying has the comment say so, once. The jobs of a fanned-out run leave that to their first.
 func (d *driver) Applying(ctx context.Context) {
-	s := d.session
-	if d.applying.Swap(true) || s.command.Dealt {
+	if d.applying.Swap(true) || d.command.Dealt {
 		return
 	}
-	var covered []*projects.Project
-	graph := s.tree.Survey().Graph
-	for _, row := range s.records.State().Covered(s.command, graph) {
-		covered = append(covered, graph.Project(row.ID))
+	covered := map[pull.ID]pull.Choice{}
+	for _, row := range d.records.State().Covered(d.command, d.checkout.graph()) {
+		covered[row.ID] = pull.Choice{}
 	}
-	s.announce(ctx, covered)
-}
-
-// announce shows the projects as being applied. The apply does not depend on it.
-func (s *session) announce(ctx context.Context, applying []*projects.Project) {
-	// Projects are being recorded meanwhile, so the comment is drawn from a reading of its own.
-	reader := *s
-	reader.records = s.recordsOf(s.trust, s.now.Number, "Applying")
-	_, err := reader.publish(ctx, pull.Choose(applying))
-	s.Warn(err)
+	d.publisher.announce(ctx, covered)
 }
 
 const keyLead = "The key to the kept state is "
 
 // Unsaved puts the key where the table's readers cannot see it. It is not masked, or it would be lost.
 func (d *driver) Unsaved(ctx context.Context, name, key string) {
-	s := d.session
 	lines := []string{
-		fmt.Sprintf("The backend did not take the state of `%s`. furrow has kept it in the lock table, encrypted.", s.Masker.Mask(name)),
+		fmt.Sprintf("The backend did not take the state of `%s`. furrow has kept it in the lock table, encrypted.", d.Masker.Mask(name)),
 		fmt.Sprintf("Once the backend works, comment `furrow state restore %s`. On a laptop, add `--key` and the key.", report.Selector(name)),
 		keyLead + "`" + key + "`. It opens nothing without access to the table. Do not delete this comment until the state is restored.",
 	}
 	for _, line := range lines {
-		s.Console.Note(line)
+		d.Console.Note(line)
 	}
-	s.Warn(s.reply(ctx, s.now.Number, func(style report.Style) string { return report.Notice("A state has to be restored", lines, style) }))
+	d.Warn(d.reply(ctx, func(style report.Style) string { return report.Notice("A state has to be restored", lines, style) }))
 }
 
 // watch tells of a cancellation at once, since the runner kills the job within seconds.
 // The function that it returns ends the watch, and tells the pull requests whose work was overwritten.
 func (d *driver) watch(ctx context.Context) (stop func()) {
-	s, lasting := d.session, context.WithoutCancel(ctx)
+	lasting := context.WithoutCancel(ctx)
 	told := make(chan struct{})
 	unwatch := context.AfterFunc(ctx, func() {
 		defer close(told)
 		if d.applying.Load() {
-			s.Warn(s.reply(lasting, s.now.Number, s.notice("The apply was cancelled",
+			d.Warn(d.reply(lasting, d.notice("The apply was cancelled",
 				"The job was cancelled in the middle of an apply. The tool has been interrupted, and is saving its state.",
 				"If no other reply follows, the job was killed first. Check the state, then comment `furrow unlock --force` and `furrow plan`.")))
 		}
@@ -103,25 +93,17 @@ func (d *driver) watch(ctx context.Context) (stop func()) {
 }
 
 func (d *driver) tellOverwritten(ctx context.Context) {
-	s := d.session
 	for _, number := range slices.Sorted(maps.Keys(d.overwritten)) {
-		if other, err := s.CI.Host.Pull(ctx, number); err == nil && other.State != ci.PullOpen {
+		if other, err := d.CI.Host.Pull(ctx, number); err == nil && other.State != ci.PullOpen {
 			continue
 		}
 		// The jobs of one run share one comment, so it names the pull request and not the projects of one job.
-		line := report.Explain(pull.Cause{Kind: pull.Overwritten, Text: s.owner().String()}, "")
+		line := report.Explain(pull.Cause{Kind: pull.Overwritten, Text: d.owner().String()}, "")
 		title := report.Names(slices.Sorted(slices.Values(d.overwritten[number]))...) + " has to be applied again"
-		if s.command.Dealt {
+		if d.command.Dealt {
 			title = "Projects have to be applied again"
 		}
-		marker := replyMarker(fmt.Sprintf("overwritten by %d.%d", s.now.Number, s.command.Number))
-		s.Warn(s.post(ctx, ci.Post{Pull: number, Mode: ci.Upsert, Marker: marker}, s.notice(title, line)))
-	}
-}
-
-// tellEach posts one comment on each pull request, about all of its projects.
-func (s *session) tellEach(ctx context.Context, names map[int][]string, draw func(names string) drawing) {
-	for _, number := range slices.Sorted(maps.Keys(names)) {
-		s.Warn(s.reply(ctx, number, draw(report.Names(slices.Compact(names[number])...))))
+		marker := replyMarker(fmt.Sprintf("overwritten by %d.%d", d.now.Number, d.command.Number))
+		d.Warn(d.post(ctx, ci.Post{Pull: number, Mode: ci.Upsert, Marker: marker}, d.notice(title, line)))
 	}
 }

@@ -14,10 +14,7 @@ import (
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
-	"github.com/furrow-ci/furrow/lockstore"
 )
-
-func (s *session) dealer() fanout.Dealer { return dealerOf(s.tree, s.request, s.now.Number) }
 
 func dealerOf(tree engine.Tree, request Request, number int) fanout.Dealer {
 	return fanout.Dealer{Graph: tree.Survey().Graph, Pull: number, MaxJobs: request.MaxJobs, Parallelism: tree.Parallelism()}
@@ -29,9 +26,9 @@ func newRun(name string, t *trust, command pull.Command, survey pull.Survey, dec
 }
 
 // deal leaves the projects to other jobs, and the publishing to the job after them.
-func (s *session) deal(ctx context.Context, outcome engine.Outcome) (none report.Report, err error) {
-	run := newRun(s.request.Run, s.trust, s.command, s.tree.Survey(), outcome.Replies)
-	jobs, err := s.dealer().Deal(&run, outcome.Dealt)
+func deal(ctx context.Context, s *session, outcome engine.Outcome) error {
+	run := newRun(s.request.Run, s.trust, s.command, s.checkout.survey(), outcome.Replies)
+	jobs, err := dealerOf(s.checkout.tree, s.request, s.now.Number).Deal(&run, outcome.Dealt)
 	if err == nil {
 		err = s.records.SaveRun(ctx, run)
 	}
@@ -40,14 +37,14 @@ func (s *session) deal(ctx context.Context, outcome engine.Outcome) (none report
 	}
 	if err != nil {
 		s.releaseIfEnded(ctx)
-		return none, err
+		return err
 	}
-	s.fanout.Jobs, s.fanout.Report = jobs.Jobs, jobs.Report
-	return s.report(outcome.Replies), nil
+	s.result.Fanout.Jobs, s.result.Fanout.Report = jobs.Jobs, jobs.Report
+	return nil
 }
 
 // resume takes up the command that the run's first job let through. The run has no jobs if that left nothing to do.
-func (s *session) resume(ctx context.Context) (pull.Run, error) {
+func resume(ctx context.Context, s *session) (pull.Run, error) {
 	if s.now.Fork {
 		return pull.Run{}, pull.Refuse(fromFork)
 	}
@@ -63,23 +60,23 @@ func (s *session) resume(ctx context.Context) (pull.Run, error) {
 }
 
 // work does one job's part of a run. Its results go to the table, and the run's last job publishes them.
-func (s *session) work(ctx context.Context) (none report.Report, err error) {
+func work(ctx context.Context, s *session) error {
 	s.answered = true
-	run, err := s.resume(ctx)
+	run, err := resume(ctx, s)
 	if err != nil {
-		return none, err
+		return err
 	}
 	own, command, err := fanout.Part(run, s.request.Job)
 	if err != nil {
-		return none, err
+		return err
 	}
-	s.command, s.stacks = command, &own.Stacks
+	s.command, s.checkout.stacks = command, &own.Stacks
 	if command.Verb.Repairs() {
-		return none, s.saveResult(ctx, s.records, s.request, pull.JobResult{Run: command.Run}, s.repairTask(ctx))
+		return s.saveResult(ctx, s.records, s.request, pull.JobResult{Run: command.Run}, repairTask(ctx, s))
 	}
-	outcome, err := s.runTasks(ctx)
+	outcome, err := runTasks(ctx, s)
 	if err == nil {
-		err = s.disagreement(own)
+		err = disagreement(s, own)
 	}
 	replies := slices.Clone(outcome.Replies)
 	for i := range replies {
@@ -90,7 +87,7 @@ func (s *session) work(ctx context.Context) (none report.Report, err error) {
 	if err != nil {
 		s.releaseIfEnded(ctx)
 	}
-	return s.report(outcome.Replies), s.saveResult(ctx, s.records, s.request, pull.JobResult{Run: command.Run, Replies: replies}, err)
+	return s.saveResult(ctx, s.records, s.request, pull.JobResult{Run: command.Run, Replies: replies}, err)
 }
 
 // saveResult stores how a job of a run ended, and returns that.
@@ -103,7 +100,7 @@ func (j *Job) saveResult(ctx context.Context, records *store.Pull, request Reque
 	return errors.Join(failure, records.SaveJobResult(context.WithoutCancel(ctx), request.Run, result))
 }
 
-func (s *session) runTasks(ctx context.Context) (none engine.Outcome, err error) {
+func runTasks(ctx context.Context, s *session) (none engine.Outcome, err error) {
 	switch {
 	case s.command.Revision != s.now.Revision():
 		return none, pull.ErrOutdated
@@ -118,39 +115,36 @@ func (s *session) runTasks(ctx context.Context) (none engine.Outcome, err error)
 		return none, pull.Refuse("The pull request was merged after the command was given. Give the command again.")
 	}
 	if s.command.Verb == pull.VerbPlan {
-		if err := s.prepare(ctx); err != nil {
+		if err := preparePlan(ctx, s); err != nil {
 			return none, err
 		}
-		return s.runPlans(ctx, s.now.ClaimsOnPlan())
+		return runPlans(ctx, s)
 	}
 	if s.now.State == ci.PullOpen {
-		if err := s.merge(ctx); err != nil {
+		if err := s.checkout.merge(ctx, s.command); err != nil {
 			return none, err
 		}
 	}
-	rows := slices.DeleteFunc(pull.Unfinished(state.Rows()), func(row pull.Row) bool {
-		_, chosen := s.command.Chosen[row.ID]
-		return !chosen
-	})
-	if err := s.stillAllowed(ctx, state, rows); err != nil {
+	rows := state.Tasks(s.command)
+	if err := stillAllowed(ctx, s, state, rows); err != nil {
 		return none, err
 	}
-	return s.runApplies(ctx, rows)
+	return runApplies(ctx, s, rows)
 }
 
 // stillAllowed checks again what can be taken back while a job waits for its environment: the reviews and the claims.
-func (s *session) stillAllowed(ctx context.Context, state pull.State, rows []pull.Row) error {
+func stillAllowed(ctx context.Context, s *session, state pull.State, rows []pull.Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	// A plan that has changed since is not applied in any case, so only those that passed the gates are judged again.
-	passed := slices.DeleteFunc(slices.Clone(rows), func(row pull.Row) bool { return !state.Passed(s.command, row.ID) })
+	passed := state.Passed(s.command, rows)
 	unmet := report.Unmet(pull.Admission(s.now, pull.VerbApply))
 	if len(passed) > 0 {
-		_, closed := s.gates(ctx, state, passed)
+		_, closed := s.gatekeeper.closed(ctx, state, s.command, passed)
 		unmet = append(unmet, closed...)
 	}
-	lost, err := s.lostClaim(ctx, rows)
+	lost, err := s.locks.lostClaim(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -163,20 +157,8 @@ func (s *session) stillAllowed(ctx context.Context, state pull.State, rows []pul
 	return nil
 }
 
-func (s *session) lostClaim(ctx context.Context, rows []pull.Row) (bool, error) {
-	if s.now.State != ci.PullOpen {
-		return false, nil // A merged pull request takes its claims anew for each apply.
-	}
-	var keys []lockstore.Key
-	for _, row := range rows {
-		keys = append(keys, lockstore.Key(row.ID))
-	}
-	locks, err := s.trust.table.Look(ctx, keys)
-	return slices.ContainsFunc(locks, func(lock lockstore.Lock) bool { return lock.Claim == nil || lock.Claim.Pull != s.now.Number }), err
-}
-
-func (s *session) disagreement(own pull.Job) error {
-	survey := s.tree.Survey()
+func disagreement(s *session, own pull.Job) error {
+	survey := s.checkout.survey()
 	if len(survey.Problems) > 0 {
 		return errors.New(strings.Join(survey.Problems, "\n"))
 	}
@@ -189,65 +171,51 @@ func (s *session) disagreement(own pull.Job) error {
 }
 
 // gather publishes the joint result of a run's jobs. A job that stored no result has failed.
-func (s *session) gather(ctx context.Context) (none report.Report, err error) {
-	run, err := s.resume(ctx)
+func gather(ctx context.Context, s *session) error {
+	run, err := resume(ctx, s)
 	s.answered = err != nil || len(run.Jobs) == 0
 	if err != nil {
-		return none, err
+		return err
 	}
 	if len(run.Jobs) == 0 {
 		s.Note("This run has no jobs to report on.")
-		return none, nil
+		return nil
 	}
 	if s.command.Revision != s.now.Revision() && s.command.Verb == pull.VerbPlan {
 		s.releaseIfEnded(ctx)
-		return none, pull.ErrOutdated
+		return pull.ErrOutdated
 	}
 	if _, err := s.load(ctx); err != nil {
-		return none, err
+		return err
 	}
 	results, err := s.records.JobResults(ctx, run.Name)
 	if err != nil {
-		return none, err
+		return err
 	}
 	gathered := fanout.Gather(run, results)
 	if s.command.Verb.Repairs() {
-		return none, repairFailure(gathered)
+		return repairFailure(gathered)
 	}
 	replies := gathered.Replies
 	for _, failed := range gathered.Unreported {
-		reply, err := s.unreported(ctx, failed)
-		if err != nil {
-			return none, err
+		reply, void := fanout.Salvage(s.records.State(), s.command, failed)
+		if void {
+			if err := s.records.Record(ctx, pull.Concluded{Command: s.command, Member: reply.Member, Result: reply.Result, Unreported: true}); err != nil {
+				return err
+			}
+			reply.Result = s.records.State().Project(reply.ID).Result
 		}
 		replies = append(replies, reply)
 	}
 	pull.SortRows(replies)
-	joint := s.Report(replies, slices.Concat(run.Problems, gathered.Problems), run.Warnings)
+	s.result.Report = s.Report(replies, slices.Concat(run.Problems, gathered.Problems), run.Warnings)
 	if s.command.Verb == pull.VerbApply {
 		s.now.Head, s.now.Base = s.command.Head, s.command.Branch // The reply is owed even if there is a newer commit.
-		return s.answerApply(ctx, replies, joint)
+		return answerApply(ctx, s, replies)
 	}
 	if err := s.records.Record(ctx, pull.Disputed{Command: s.command, Problems: gathered.Problems}); err != nil {
-		return joint, err
+		return err
 	}
-	return joint, s.finish(ctx, nil)
-}
-
-// unreported keeps what a job recorded before it died. Of a plan it also voids any earlier result, which must not pass for this one's.
-func (s *session) unreported(ctx context.Context, failed pull.Row) (pull.Row, error) {
-	state := s.records.State()
-	if row, inRun := state.Row(failed.ID); inRun {
-		failed.Member = row.Member
-	}
-	stored := state.Project(failed.ID).Result
-	cameToAnEnd := s.command.Verb == pull.VerbPlan || stored.Plan == nil
-	if stored.Run == s.command.Run && cameToAnEnd {
-		return pull.Row{Member: failed.Member, Result: stored}, nil
-	}
-	if s.command.Verb != pull.VerbPlan {
-		return failed, nil
-	}
-	err := s.records.Record(ctx, pull.Concluded{Command: s.command, Member: failed.Member, Result: failed.Result, Unreported: true})
-	return pull.Row{Member: failed.Member, Result: s.records.State().Project(failed.ID).Result}, err
+	_, err = s.finish(ctx)
+	return err
 }

@@ -1,5 +1,8 @@
 // Package job is furrow in a CI job: it reads the event, trusts only the default branch's policy, checks out the merged tree,
 // drives the engine and publishes. It never asks which forge it is on.
+//
+// Each command is a function of a session. A session has small parts with one task each, none of which sees the session:
+// the checkout, the gatekeeper, the locks, the publisher and the retirement. All of them share the pullRequest.
 package job
 
 import (
@@ -137,10 +140,9 @@ func (j *Job) handlePull(ctx context.Context, request Request, number int, asked
 	if err != nil {
 		return Result{}, err
 	}
-	s := j.session(request, found)
-	s.command.Asked = asked
-	defer s.closeTree()
-	replies, err := s.dispatch(ctx)
+	s := newSession(j.pullRequest(found), request, asked)
+	defer s.checkout.close()
+	err = dispatch(ctx, s)
 	if errors.Is(err, pull.ErrOutdated) && s.command.Verb == pull.VerbPlan {
 		j.Note(report.Sentence(pull.ErrOutdated.Error()))
 		return Result{}, nil
@@ -149,97 +151,8 @@ func (j *Job) handlePull(ctx context.Context, request Request, number int, asked
 		err = pull.Refuse(report.Sentence(conflict.Error()))
 	}
 	if err != nil && !s.answered {
-		s.answerError(context.WithoutCancel(ctx), err)
+		answerError(context.WithoutCancel(ctx), s, err)
 	}
-	replies.Commit = s.now.Head
-	return Result{Report: replies, Fanout: s.fanout}, err
-}
-
-const fromFork = "The pull request comes from a fork, whose code furrow never runs. Push the branch to this repository and open it from there."
-
-func (s *session) dispatch(ctx context.Context) (report.Report, error) {
-	switch s.request.Part { // The other parts start from the event.
-	case Worker:
-		return s.work(ctx)
-	case Gather:
-		return s.gather(ctx)
-	}
-	c, event, open := &s.command, s.CI.Event, s.now.State == ci.PullOpen
-	// A clean-up job is started by whoever ended the pull request, and needs no access check.
-	cleanUp := event.Kind == ci.Stopped && c.Verb == pull.VerbUnlock && !open
-	endEvent := !c.Asked && (event.Kind == ci.Closed || event.Kind == ci.Stopped)
-	if cleanUp || endEvent {
-		return s.ended(ctx)
-	}
-	if !c.Asked {
-		c.Verb = pull.VerbPlan
-	}
-	olderCommit := event.Kind == ci.Updated && event.Commit != "" && event.Commit != s.now.Head
-	switch {
-	case olderCommit && c.Verb == pull.VerbPlan:
-		return report.Report{}, pull.ErrOutdated
-	case olderCommit && c.Verb != pull.VerbUnlock:
-		return report.Report{}, pull.Refuse("This job is for an older commit than the pull request's head. Use the newest pipeline.")
-	case !c.Asked && !open:
-		s.Note("The pull request is no longer open, so there is nothing to plan.")
-		return report.Report{}, nil
-	}
-	return s.runCommand(ctx)
-}
-
-// runCommand carries out a command.
-func (s *session) runCommand(ctx context.Context) (none report.Report, err error) {
-	unmet := s.admit(ctx)
-	traits, unknown := s.command.Verb.Traits()
-	refusedLater := traits.Gated && !s.now.Fork // A gated command lists all that is unmet.
-	switch {
-	case len(unmet) > 0 && !refusedLater:
-		return none, pull.Refuse(unmet...)
-	case s.request.Mistake != nil:
-		return none, pull.Mistake{Err: s.request.Mistake}
-	case unknown != nil:
-		return none, unknown
-	case s.command.Verb == pull.VerbHelp:
-		return none, s.reply(ctx, s.now.Number, func(style report.Style) string { return report.Usage("", s.request.Usage, style) })
-	}
-	if err := s.open(ctx); err != nil {
-		return none, err
-	}
-	switch s.command.Verb {
-	case pull.VerbPlan:
-		return s.plan(ctx)
-	case pull.VerbApply:
-		return s.apply(ctx, unmet)
-	case pull.VerbSkip:
-		return s.skip(ctx, unmet)
-	case pull.VerbShow:
-		return s.show(ctx)
-	case pull.VerbApprove:
-		return none, s.approve(ctx)
-	case pull.VerbUnlock:
-		return none, s.unlock(ctx)
-	case pull.VerbUnlockState, pull.VerbRestore:
-		return none, s.repair(ctx, unmet)
-	}
-	return none, fmt.Errorf("`%s` is not a command for a pull request", s.command.Verb)
-}
-
-// admit checks what every command needs, before any of the pull request's code runs.
-func (s *session) admit(ctx context.Context) (unmet []string) {
-	event := s.CI.Event
-	if s.command.Asked {
-		allowed, err := s.CI.Host.CanWrite(ctx, event.Actor)
-		switch {
-		case err != nil:
-			unmet = append(unmet, fmt.Sprintf("The access of `%s` cannot be checked: %v.", event.Actor, err))
-		case !allowed:
-			unmet = append(unmet, fmt.Sprintf("`%s` has no write access to this repository. Ask somebody who has to give the command.", event.Actor))
-		case event.Kind == ci.Commented:
-			s.Warn(s.CI.Host.Acknowledge(ctx, event.Comment))
-		}
-	}
-	if s.now.Fork {
-		unmet = append(unmet, fromFork)
-	}
-	return unmet
+	s.result.Commit = s.now.Head
+	return s.result, err
 }

@@ -24,25 +24,25 @@ func ownFiles(member pull.Member, dir string) []string {
 }
 
 // owners reads the owners of the rows' folders from the default branch.
-func (s *session) owners(ctx context.Context, rows []pull.Row) (map[string][]pull.Owners, error) {
-	for _, name := range s.CI.OwnersFiles {
-		text, err := s.Repo.ReadFile(ctx, s.trust.commit, name)
+func (g gatekeeper) owners(ctx context.Context, rows []pull.Row) (map[string][]pull.Owners, error) {
+	for _, name := range g.CI.OwnersFiles {
+		text, err := g.Repo.ReadFile(ctx, g.trust.commit, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		file, found := owners.Parse(text, s.CI.OwnersSyntax), map[string][]pull.Owners{}
+		file, found := owners.Parse(text, g.CI.OwnersSyntax), map[string][]pull.Owners{}
 		for _, row := range rows {
 			for _, id := range row.IDs() {
 				found[id.Dir], err = file.Of(ownFiles(row.Member, id.Dir)...)
 				if err != nil {
-					return nil, fmt.Errorf("%s on `%s` cannot be read, so fix it there first: %w", name, s.trust.branch, err)
+					return nil, fmt.Errorf("%s on `%s` cannot be read, so fix it there first: %w", name, g.trust.branch, err)
 				}
 			}
 		}
 		return found, nil
 	}
-	return nil, fmt.Errorf("`policy.codeowners` is set, and `%s` has no CODEOWNERS file: add one there, or turn the setting off", s.trust.branch)
+	return nil, fmt.Errorf("`policy.codeowners` is set, and `%s` has no CODEOWNERS file: add one there, or turn the setting off", g.trust.branch)
 }

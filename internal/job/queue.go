@@ -78,9 +78,7 @@ func (j *Job) mergeMayApply(ctx context.Context, t *trust, now pull.Situation, s
 	if !now.AppliesOnMerge() || len(rows) == 0 {
 		return nil
 	}
-	s := j.session(Request{}, now.Pull)
-	s.use(t)
-	facts, err := s.facts(ctx, rows, "")
+	facts, err := gatekeeper{j.pullRequest(now.Pull).use(t)}.facts(ctx, rows, "")
 	if err != nil {
 		return err
 	}
@@ -110,16 +108,11 @@ func (j *Job) unproven(ctx context.Context, t *trust, tree engine.Tree, affected
 		}
 	}
 	for _, p := range affected {
-		inputs := tree.Inputs(p)
 		deployed, err := t.deployments().Get(ctx, p.ID)
 		if err != nil {
 			return nil, err
 		}
-		if state.FinishedFor(now, tree.Survey(), p.ID, inputs, deployed) {
-			continue
-		}
-		runsAlready := deployed.Standing(true, inputs) == pull.Current && tree.Survey().Hooked[p.ID] == ""
-		if p.Change == projects.Removed || !runsAlready {
+		if !state.Proven(now, tree.Survey(), p, tree.Inputs(p), deployed) {
 			unproven = append(unproven, p)
 		}
 	}

@@ -15,16 +15,16 @@ import (
 )
 
 // repair is `state restore` and `unlock --state`. Both run one project's code with the apply's role.
-func (s *session) repair(ctx context.Context, unmet []string) error {
+func repair(ctx context.Context, s *session) error {
 	if s.command.Dealing && s.command.Key != "" {
 		return pull.Refuse("The key is never stored, so it cannot be handed to another job. Leave out `--key`: that job reads it from furrow's comment.")
 	}
 	var row pull.Row
 	var err error
 	if s.command.Verb == pull.VerbRestore {
-		row, err = s.checkOutApplied(ctx)
+		row, err = checkOutApplied(ctx, s)
 	} else {
-		row, err = s.checkOutReviewed(ctx, unmet)
+		row, err = checkOutReviewed(ctx, s)
 	}
 	if err == nil {
 		err = s.detect(ctx)
@@ -32,26 +32,25 @@ func (s *session) repair(ctx context.Context, unmet []string) error {
 	if err != nil {
 		return err
 	}
-	p := s.tree.Survey().Graph.Project(row.ID)
+	p := s.checkout.graph().Project(row.ID)
 	if p == nil {
 		return fmt.Errorf("`%s` is no longer a project", row.Name)
 	}
 	if s.command.Dealing {
-		_, err := s.deal(ctx, engine.Outcome{Dealt: []*projects.Project{p}})
-		return err
+		return deal(ctx, s, engine.Outcome{Dealt: []*projects.Project{p}})
 	}
-	return s.repairProject(ctx, p)
+	return repairProject(ctx, s, p)
 }
 
-func (s *session) repairProject(ctx context.Context, p *projects.Project) error {
+func repairProject(ctx context.Context, s *session, p *projects.Project) error {
 	if s.command.Verb == pull.VerbUnlockState {
 		if err := s.engine(nil).UnlockState(ctx, p, s.command.StateLock); err != nil {
 			return err
 		}
 		line := fmt.Sprintf("Released the lock on the state of `%s`. Comment `furrow plan`.", p.Name)
-		return s.reply(ctx, s.now.Number, s.notice("The state is unlocked", line))
+		return s.reply(ctx, s.notice("The state is unlocked", line))
 	}
-	keys, err := s.keys(ctx)
+	keys, err := stateKeys(ctx, s)
 	if err == nil {
 		err = s.engine(nil).Restore(ctx, p, keys)
 	}
@@ -60,15 +59,15 @@ func (s *session) repairProject(ctx context.Context, p *projects.Project) error 
 	}
 	s.releaseIfEnded(ctx)
 	line := fmt.Sprintf("The backend has the state of `%s` now. Comment `furrow plan`.", p.Name)
-	return s.reply(ctx, s.now.Number, s.notice("The state is restored", line))
+	return s.reply(ctx, s.notice("The state is restored", line))
 }
 
 // repairTask is the one job of a fanned-out repair. It answers by itself, unless it fails.
-func (s *session) repairTask(ctx context.Context) error {
+func repairTask(ctx context.Context, s *session) error {
 	if s.command.Verb == pull.VerbUnlockState && s.command.Revision != s.now.Revision() {
 		return pull.ErrOutdated
 	}
-	return s.repair(ctx, nil)
+	return repair(ctx, s)
 }
 
 // repairFailure is what the last job of a fanned-out repair has to tell, or nil.
@@ -87,10 +86,10 @@ func onlyRow(rows []pull.Row) (pull.Row, error) {
 }
 
 // checkOutReviewed gets the tree that an apply would have, under the same gates.
-func (s *session) checkOutReviewed(ctx context.Context, unmet []string) (pull.Row, error) {
-	rows, err := s.passGates(ctx, unmet)
+func checkOutReviewed(ctx context.Context, s *session) (pull.Row, error) {
+	rows, err := s.passGates(ctx)
 	if err == nil && s.now.State == ci.PullMerged {
-		err = s.checkOutTip(ctx)
+		err = s.checkout.moveToTip(ctx)
 	}
 	if err != nil {
 		return pull.Row{}, err
@@ -99,7 +98,7 @@ func (s *session) checkOutReviewed(ctx context.Context, unmet []string) (pull.Ro
 }
 
 // checkOutApplied gets the very tree that was applied. That has passed its gates, so the pull request may have moved on, or ended.
-func (s *session) checkOutApplied(ctx context.Context) (none pull.Row, err error) {
+func checkOutApplied(ctx context.Context, s *session) (none pull.Row, err error) {
 	state, err := s.load(ctx)
 	if err != nil {
 		return none, err
@@ -118,7 +117,7 @@ func (s *session) checkOutApplied(ctx context.Context) (none pull.Row, err error
 	if err != nil {
 		return none, err
 	}
-	facts, err := s.facts(ctx, rows, s.command.Actor)
+	facts, err := s.gatekeeper.facts(ctx, rows, s.command.Actor)
 	if err != nil {
 		return none, err
 	}
@@ -126,13 +125,13 @@ func (s *session) checkOutApplied(ctx context.Context) (none pull.Row, err error
 		return none, refuseUnmet(unmet...)
 	}
 	started := state.Project(row.ID).Started
-	return row, s.mergeInto(ctx, started.BaseCommit, started.Head)
+	return row, s.checkout.mergeInto(ctx, started.BaseCommit, started.Head)
 }
 
 var keyInComment = regexp.MustCompile(regexp.QuoteMeta(keyLead) + "`([A-Z2-7]{26})`")
 
-// keys are the one that was given, or else those in the comments, newest first.
-func (s *session) keys(ctx context.Context) (keys []string, err error) {
+// stateKeys are the one that was given, or else those in the comments, newest first.
+func stateKeys(ctx context.Context, s *session) (keys []string, err error) {
 	if s.command.Key != "" {
 		return []string{s.command.Key}, nil
 	}

@@ -1,57 +1,50 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"slices"
-	"strconv"
+	"errors"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/engine"
+	"github.com/furrow-ci/furrow/internal/git"
 	"github.com/furrow-ci/furrow/internal/pull"
-	"github.com/furrow-ci/furrow/internal/pull/store"
-	"github.com/furrow-ci/furrow/lockstore"
+	"github.com/furrow-ci/furrow/internal/report"
 )
 
-// session is one job's work on one pull request.
+// session is one command on one pull request, with the steps that commands share. Each command is a function of it.
 type session struct {
-	*Job
+	*pullRequest
+	checkout   *checkout
+	gatekeeper gatekeeper
+	locks      locks
+
 	request Request
-	// now is the pull request as the forge last had it.
-	now     pull.Situation
 	command pull.Command
-
-	trust   *trust
-	records *store.Pull
-	// details is false where plan text is kept out of comments.
-	details bool
-
-	// commit is what the checkout is at, and tree its detection. stacks, if set, are the only ones to generate.
-	commit string
-	tree   engine.Tree
-	stacks *[]string
-
-	// fanout is what this job leaves to others.
-	fanout ci.Fanout
+	// unmet is what admit has against a gated command. The refusal waits for the other gates, so that it lists them all.
+	unmet []string
 	// mergeRun is set in the job that does the work of the merge.
 	mergeRun string
+
+	result Result
 	// answered is true once the pull request shows how the command ended.
 	answered bool
 }
 
-func (j *Job) session(request Request, found ci.Pull) *session {
-	found.DefaultBranch = cmp.Or(found.DefaultBranch, j.CI.Event.DefaultBranch)
-	if found.State == ci.PullMerged && found.Base == found.DefaultBranch {
-		found.Fork = false // Its code is the default branch's own now, and only that branch is checked out.
-	}
-	s := &session{Job: j, request: request, now: pull.Situation{Pull: found}}
-	s.command = pull.Command{
-		Request: request.Request, Revision: s.now.Revision(), Actor: j.CI.Event.Actor, Written: j.CI.Event.At,
+func newSession(p *pullRequest, request Request, asked bool) *session {
+	command := pull.Command{
+		Request: request.Request, Revision: p.now.Revision(), Actor: p.CI.Event.Actor, Written: p.CI.Event.At, Asked: asked,
 		In: request.In, Dealing: request.Part == Fanout, Disposable: true,
 	}
-	return s
+	return &session{pullRequest: p, checkout: &checkout{pullRequest: p}, gatekeeper: gatekeeper{p}, locks: locks{p}, request: request, command: command}
+}
+
+func (s *session) publisher() publisher {
+	return publisher{pullRequest: s.pullRequest, revision: s.command.Revision, awaited: s.command.Asked && s.command.Verb == pull.VerbPlan}
+}
+
+func (s *session) retirement() retirement {
+	return retirement{pullRequest: s.pullRequest, asked: s.command.Asked, mergeRun: s.mergeRun}
 }
 
 // open reads the policy from the default branch, and opens the table that it names.
@@ -67,23 +60,12 @@ func (s *session) open(ctx context.Context) error {
 	return err
 }
 
-func (s *session) use(t *trust) {
-	s.trust, s.now.Policy, s.details = t, t.Policy, t.Comment.Details
-	s.records = s.recordsOf(t, s.now.Number, "Waiting for a plan")
-}
-
-func (s *session) load(ctx context.Context) (pull.State, error) {
-	state, err := s.records.Load(ctx)
-	s.details = s.details && !state.Roster.Brief
-	return state, err
-}
-
 // begin numbers the command, and reads all that is recorded after that. A job of a fanned-out run has its number already.
 func (s *session) begin(ctx context.Context) (pull.State, error) {
 	if s.command.Number != 0 {
 		return s.load(ctx)
 	}
-	if err := s.revive(ctx); err != nil {
+	if err := s.retirement().revive(ctx); err != nil {
 		return pull.State{}, err
 	}
 	if err := s.records.Record(ctx, pull.Commanded{Revision: s.command.Revision, Salt: rand.Text()}); err != nil {
@@ -95,94 +77,30 @@ func (s *session) begin(ctx context.Context) (pull.State, error) {
 	return state, err
 }
 
-// merge checks out the head merged into the target branch's tip. It runs none of the pull request's code.
-func (s *session) merge(ctx context.Context) error {
-	base := "refs/heads/" + s.now.Base
-	if s.now.Base == s.trust.branch {
-		base = s.trust.commit // It was fetched a moment ago.
-	}
-	// Every job of a plan works on the same commit. An apply's job may start days later, and like any apply takes the
-	// base as it is then: its fingerprints decide whether that is still what was reviewed.
-	if s.command.Dealt && s.command.Verb == pull.VerbPlan {
-		base = s.command.BaseCommit
-	}
-	return s.mergeInto(ctx, base, s.now.Head)
+// detect makes the checkout the command's tree.
+func (s *session) detect(ctx context.Context) error {
+	s.command.BaseCommit = s.checkout.base
+	return s.checkout.detect(ctx, s.command)
 }
 
-func (s *session) mergeInto(ctx context.Context, base, head string) error {
-	commits, err := s.Repo.Fetch(ctx, base, head)
-	if err != nil {
+// detectTip is detect on the branch that the pull request was merged into.
+func (s *session) detectTip(ctx context.Context) error {
+	if err := s.checkout.moveToTip(ctx); err != nil {
 		return err
 	}
-	s.closeTree()
-	s.command.BaseCommit = commits[0]
-	s.commit, err = s.Repo.Merge(ctx, commits[0], head)
-	return err
-}
-
-// checkOut keeps the detection that there is, if it is of these commits.
-func (s *session) checkOut(ctx context.Context, base, commit string) error {
-	if s.commit == commit && s.command.BaseCommit == base {
-		return nil
-	}
-	s.closeTree()
-	s.command.BaseCommit, s.commit = base, commit
-	return s.Repo.Checkout(ctx, commit)
-}
-
-// checkOutTip checks out the branch that the pull request was merged into, as it is now.
-func (s *session) checkOutTip(ctx context.Context) error {
-	base := s.records.State().Roster.BaseCommit
-	commits, err := s.Repo.Fetch(ctx, "refs/heads/"+s.now.Base, base)
-	if err != nil {
-		return err
-	}
-	return s.checkOut(ctx, base, commits[0])
-}
-
-func (s *session) closeTree() {
-	if s.tree != nil {
-		s.tree.Close()
-	}
-	s.tree = nil
-}
-
-// detect looks at the checkout, unless that is done.
-func (s *session) detect(ctx context.Context) (err error) {
-	if s.tree != nil {
-		return nil
-	}
-	c := s.command
-	// The head may ask for brief comments too, and that has to hold for an error of detection.
-	s.details = s.details && !s.Brief()
-	detection := s.detection(s.trust, c.Verb, c.BaseCommit, s.commit)
-	detection.Env = []string{"FURROW_PULL=" + strconv.Itoa(s.now.Number), "FURROW_COMMIT=" + s.now.Head}
-	detection.Pull, detection.Stacks, detection.Dealing = s.now.Number, s.stacks, c.Dealing
-	if c.Verb.WritesState() {
-		detection.Applies, detection.Session = true, fmt.Sprintf("furrow-apply-pr%d-%s", s.now.Number, c.Actor)
-	}
-	state := s.records.State()
-	detection.Started = slices.DeleteFunc(state.Started(), func(p pull.Project) bool {
-		// To a job that generates only some stacks, the others' units are missing too.
-		row, _ := state.Row(p.Member.ID)
-		_, chosen := c.Chosen[row.ID]
-		undoneHere := row.Basis == pull.Undo && chosen
-		return s.stacks != nil && !undoneHere
-	})
-	s.tree, err = s.Detect(ctx, detection)
-	return err
+	return s.detect(ctx)
 }
 
 // enrol makes the roster what the checkout's change affects. The jobs of a fanned-out run leave that to their first.
-func (s *session) enrol(ctx context.Context, landed bool) error {
+func (s *session) enrol(ctx context.Context) error {
 	if err := s.detect(ctx); err != nil || s.command.Dealt {
 		return err
 	}
 	state := s.records.State()
-	enrolled := pull.Enrolled{Command: s.command, Survey: s.tree.Survey(), Inputs: map[pull.ID]string{}, Overtaken: map[pull.ID]bool{}}
-	enrolled.Landed, enrolled.Partial = landed, s.stacks != nil
+	enrolled := pull.Enrolled{Command: s.command, Survey: s.checkout.survey(), Inputs: map[pull.ID]string{}, Overtaken: map[pull.ID]bool{}}
+	enrolled.Landed, enrolled.Partial = s.now.State == ci.PullMerged, s.checkout.stacks != nil
 	for _, p := range state.Candidates(enrolled.Survey) {
-		enrolled.Inputs[p.ID] = s.tree.Inputs(p)
+		enrolled.Inputs[p.ID] = s.checkout.tree.Inputs(p)
 		lease, finished := state.RestsOn(p.ID)
 		if !finished {
 			continue
@@ -196,66 +114,135 @@ func (s *session) enrol(ctx context.Context, landed bool) error {
 	return s.records.Record(ctx, enrolled)
 }
 
-// detectMerge looks once at what the merge really changed. The branch may have moved since the last plan, or there may be no plan.
-func (s *session) detectMerge(ctx context.Context) error {
+// enrolMerge looks once at what the merge really changed. The branch may have moved since the last plan, or there may be no plan.
+func (s *session) enrolMerge(ctx context.Context) error {
 	state, err := s.begin(ctx)
 	doneBefore := state.Detected() && state.Roster.Landed
 	if err != nil || doneBefore {
 		return err
 	}
-	after := cmp.Or(s.now.MergeCommit, s.now.Head)
-	if _, err := s.Repo.Fetch(ctx, after, s.now.Head, cmp.Or(s.now.ForkPoint, after)); err != nil {
+	if err := s.checkout.moveToMerge(ctx); err != nil {
 		return err
 	}
-	before := s.now.ForkPoint
-	fastForward := after == s.now.Head && before != ""
-	if !fastForward {
-		before, err = s.Repo.Before(ctx, after, s.now.Head)
+	return s.enrol(ctx)
+}
+
+// passGates checks every gate of a gated command. For an open pull request it does so from the records, before any of its code runs.
+// It returns the selected rows, and makes them the command's. A refusal lists all that is unmet.
+func (s *session) passGates(ctx context.Context) ([]pull.Row, error) {
+	unmet := append(s.unmet, report.Unmet(pull.Admission(s.now, s.command.Verb))...)
+	var err error
+	if s.now.State == ci.PullOpen {
+		err = s.checkout.merge(ctx, s.command)
+	} else if len(unmet) == 0 {
+		err = s.enrolMerge(ctx)
 	}
+	if conflict, ok := errors.AsType[*git.ConflictError](err); ok {
+		unmet = append(unmet, report.Sentence(conflict.Error()))
+	} else if err != nil {
+		return nil, err
+	}
+	state, err := s.load(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.checkOut(ctx, before, after); err != nil {
-		return err
+	var rows []pull.Row
+	if state.Head.Revision == s.command.Revision && state.Detected() {
+		rows, err = s.command.Select(state.Rows(), s.command.In)
+	} else {
+		unmet = append(unmet, report.NoPlan)
 	}
-	return s.enrol(ctx, true)
-}
-
-// prepare gets the tree and the roster for a command that plans.
-func (s *session) prepare(ctx context.Context) error {
-	switch {
-	case s.now.State == ci.PullOpen:
-		if err := s.merge(ctx); err != nil {
-			return err
-		}
-		if _, err := s.begin(ctx); err != nil {
-			return err
-		}
-		return s.enrol(ctx, false)
-	case !s.now.Finishable():
-		return refuseUnmet(pull.Unmet{Gate: pull.NotOpen})
+	if err != nil && len(unmet) == 0 {
+		return nil, err
 	}
-	if err := s.detectMerge(ctx); err != nil {
-		return err
+	gated := s.command.Gated(rows)
+	var facts pull.Facts
+	if len(gated) > 0 || len(unmet) > 0 {
+		var closed []string
+		facts, closed = s.gatekeeper.closed(ctx, state, s.command, gated)
+		unmet = append(unmet, closed...)
 	}
-	if err := s.checkOutTip(ctx); err != nil {
-		return err
+	if len(unmet) > 0 {
+		return nil, pull.Refuse(unmet...)
 	}
-	return s.detect(ctx)
-}
-
-func (s *session) owner() lockstore.Owner {
-	return lockstore.Owner{Pull: s.now.Number, URL: s.now.URL, Who: s.now.Author}
+	s.command.Chosen = state.Choices(facts, rows, gated)
+	return rows, nil
 }
 
 // engine returns one for the detected tree.
 func (s *session) engine(d engine.Driver) *engine.Engine {
 	origin := pull.Origin{Commit: s.now.Head, Pull: s.now.Number, PullState: s.now.State, Applier: s.command.Actor}
 	if s.now.State == ci.PullMerged {
-		origin.Commit = s.commit
+		origin.Commit = s.checkout.commit
 	}
 	return &engine.Engine{
-		Voice: s.Voice, Tree: s.tree, Records: s.records, Driver: d, Table: s.trust.table, Deploys: true,
+		Voice: s.Voice, Tree: s.checkout.tree, Records: s.records, Driver: d, Table: s.trust.table, Deploys: true,
 		Fetched: s.trust.fetched, Owner: s.owner(), Origin: origin, Job: s.CI.URL, Saves: true,
+	}
+}
+
+// run has the engine carry out the command, and makes its replies the result.
+func (s *session) run(ctx context.Context, d *driver) (engine.Outcome, error) {
+	outcome, err := s.engine(d).Run(ctx, s.command)
+	s.Warn(s.records.MaskAgain(context.WithoutCancel(ctx))) // A later plan may show that a value in an earlier record is secret.
+	survey := s.checkout.survey()
+	s.result.Report = s.Report(outcome.Replies, survey.Problems, survey.Warnings)
+	return outcome, err
+}
+
+// finish publishes the records, and gives back the claims that have no more use. The verdict is zero if nothing was left to publish.
+// It asks the forge after all claims were taken: a close is either seen here, or its own job sees the claims.
+func (s *session) finish(ctx context.Context) (pull.Verdict, error) {
+	wasOpen := s.now.State == ci.PullOpen
+	now, pullErr := s.CI.Host.Pull(ctx, s.now.Number)
+	if pullErr != nil {
+		now = s.now.Pull
+	}
+	open, outdated := now.State == ci.PullOpen, pull.RevisionOf(now) != s.command.Revision
+	if open && outdated {
+		return pull.Verdict{}, pull.ErrOutdated
+	}
+	if !open {
+		now.DefaultBranch, now.Fork = s.now.DefaultBranch, s.now.Fork
+		s.now.Pull = now
+	}
+	nothingToPublish := outdated || !s.now.Finishable()
+	if !open && nothingToPublish {
+		return pull.Verdict{}, s.retirement().retireUnlessAwaited(ctx, wasOpen)
+	}
+	verdict, shown, err := s.publisher().publish(ctx)
+	if shown && s.command.Verb == pull.VerbPlan {
+		s.answered = true
+	}
+	if s.now.State != ci.PullOpen {
+		return verdict, errors.Join(pullErr, err, s.retirement().retireUnlessAwaited(ctx, wasOpen))
+	}
+	if !verdict.Reached() {
+		return verdict, errors.Join(pullErr, err)
+	}
+	if err != nil && len(s.records.State().Published.Commits) == 0 {
+		clear(verdict.Claims) // Nobody can see what the claims would be for.
+	}
+	return verdict, errors.Join(pullErr, err, s.locks.releaseUnused(ctx, verdict))
+}
+
+// finishAnyway is finish for a command that has broken off with an error of its own.
+func (s *session) finishAnyway(ctx context.Context) {
+	if _, err := s.finish(context.WithoutCancel(ctx)); !errors.Is(err, pull.ErrOutdated) {
+		s.Warn(err)
+	}
+}
+
+// releaseIfEnded gives back what a command that broke off may have claimed for a pull request that has ended meanwhile.
+func (s *session) releaseIfEnded(ctx context.Context) {
+	if now, err := s.CI.Host.Pull(context.WithoutCancel(ctx), s.now.Number); err == nil && now.State != ci.PullOpen {
+		s.finishAnyway(ctx)
+	}
+}
+
+// releaseIfMerged follows a refusal. A merged pull request holds claims only while one of its jobs is at work.
+func (s *session) releaseIfMerged(ctx context.Context) {
+	if s.now.State == ci.PullMerged && s.command.Number != 0 && s.mergeRun == "" {
+		s.finishAnyway(ctx)
 	}
 }

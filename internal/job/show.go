@@ -13,22 +13,22 @@ import (
 )
 
 // show replies with the recorded plans, and plans again, without recording, those that were cut to fit their records.
-func (s *session) show(ctx context.Context) (none report.Report, err error) {
+func show(ctx context.Context, s *session) error {
 	state, err := s.load(ctx)
 	if err != nil {
-		return none, err
+		return err
 	}
 	if state.Head.Revision != s.command.Revision {
-		return none, pull.Refuse(report.NoPlan)
+		return pull.Refuse(report.NoPlan)
 	}
 	rows, err := s.command.Select(state.Rows(), s.command.In)
 	if err != nil {
-		return none, err
+		return err
 	}
 	// The job that fans out has no project's credentials.
 	if !s.command.Dealing {
-		if err := s.fillIn(ctx, state, rows); err != nil {
-			return none, err
+		if err := fillIn(ctx, s, state, rows); err != nil {
+			return err
 		}
 	}
 	shown := s.Report(rows, state.Problems(), state.Roster.Warnings)
@@ -36,10 +36,11 @@ func (s *session) show(ctx context.Context) (none report.Report, err error) {
 	for _, outcome := range shown.Outcomes {
 		s.Console.Done(outcome, "")
 	}
-	return shown, s.reply(ctx, s.now.Number, func(style report.Style) string { return report.Full("Plan", shown, style) })
+	s.result.Report = shown
+	return s.reply(ctx, func(style report.Style) string { return report.Full("Plan", shown, style) })
 }
 
-func (s *session) fillIn(ctx context.Context, state pull.State, rows []pull.Row) (err error) {
+func fillIn(ctx context.Context, s *session, state pull.State, rows []pull.Row) (err error) {
 	c := s.command
 	c.Number, c.Chosen = state.Head.Commands+1, map[pull.ID]pull.Choice{}
 	for _, row := range rows {
@@ -51,9 +52,9 @@ func (s *session) fillIn(ctx context.Context, state pull.State, rows []pull.Row)
 		return nil
 	}
 	if s.now.State == ci.PullMerged {
-		err = s.checkOutTip(ctx)
+		err = s.checkout.moveToTip(ctx)
 	} else {
-		err = s.merge(ctx)
+		err = s.checkout.merge(ctx, s.command)
 	}
 	if err == nil {
 		err = s.detect(ctx)

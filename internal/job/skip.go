@@ -9,47 +9,52 @@ import (
 )
 
 // skip finishes the selected projects at this head, and applies nothing.
-func (s *session) skip(ctx context.Context, unmet []string) (none report.Report, err error) {
-	rows, err := s.passGates(ctx, unmet)
-	if err != nil {
-		s.releaseIfMerged(ctx)
-		return none, err
-	}
+func skip(ctx context.Context, s *session) error {
+	rows, err := s.passGates(ctx)
 	seen := s.records.State()
-	if seen.Predates(s.command) {
-		s.releaseIfMerged(ctx)
-		return none, pull.Refuse("The plans of this commit were not yet published when the command was given. Review them, then comment `furrow skip` again. " +
+	if err == nil && seen.Predates(s.command) {
+		err = pull.Refuse("The plans of this commit were not yet published when the command was given. Review them, then comment `furrow skip` again. " +
 			"If there are none and no job is running, comment `furrow plan` first.")
 	}
-	if _, err := s.begin(ctx); err != nil {
-		return none, err
+	if err != nil {
+		s.releaseIfMerged(ctx)
+		return err
 	}
-	var skipped []pull.Row
-	var applying []string
+	if _, err := s.begin(ctx); err != nil {
+		return err
+	}
+	var skipped, applying []pull.Row
 	for _, row := range pull.Unfinished(rows) {
 		err := s.records.Record(ctx, pull.SkipAsked{Command: s.command, Member: row.Member, Seen: seen.Project(row.ID).Result})
-		if errors.Is(err, pull.ErrApplying) {
-			applying = append(applying, row.Name)
-			continue
+		switch {
+		case errors.Is(err, pull.ErrApplying):
+			applying = append(applying, row)
+		case err != nil:
+			return err
+		default:
+			skipped = append(skipped, pull.Row{Member: row.Member, Result: s.records.State().Project(row.ID).Result})
 		}
-		if err != nil {
-			return none, err
-		}
-		skipped = append(skipped, pull.Row{Member: row.Member, Result: s.records.State().Project(row.ID).Result})
 	}
-	answer := s.Report(skipped, nil, nil)
-	answer.Commit = s.now.Head
-	draw := func(style report.Style) string { return report.Reply("Skip", answer, style) }
-	if len(skipped) == 0 {
-		draw = s.notice("Nothing to skip", "No selected project has changes left to apply at this commit.")
+	answerErr := answerSkip(ctx, s, skipped, applying)
+	verdict, err := s.finish(ctx)
+	if err == nil && verdict.Reached() {
+		err = automerge(ctx, s, verdict)
 	}
-	if len(skipped) > 0 || len(applying) == 0 {
-		err = s.reply(ctx, s.now.Number, draw)
+	return errors.Join(answerErr, err)
+}
+
+func answerSkip(ctx context.Context, s *session, skipped, applying []pull.Row) (err error) {
+	s.result.Report = s.Report(skipped, nil, nil)
+	s.result.Commit = s.now.Head
+	if len(skipped) > 0 {
+		err = s.reply(ctx, func(style report.Style) string { return report.Reply("Skip", s.result.Report, style) })
+	} else if len(applying) == 0 {
+		err = s.reply(ctx, s.notice("Nothing to skip", nothingLeft))
 	}
-	s.answered = err == nil && len(applying) == 0
 	if len(applying) > 0 {
-		err = pull.Refuse(report.Names(applying...) + " cannot be skipped, since an apply has begun and has not reported its end. " +
+		return pull.Refuse(namesOf(applying) + " cannot be skipped, since an apply has begun and has not reported its end. " +
 			"Wait for it. If its job is over, check the state, then comment `furrow unlock --force` and `furrow plan`.")
 	}
-	return answer, errors.Join(err, s.finish(ctx, func(verdict pull.Verdict) error { return s.afterApply(ctx, verdict, false) }))
+	s.answered = err == nil
+	return err
 }

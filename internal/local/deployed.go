@@ -51,16 +51,10 @@ func (l *Laptop) Status(ctx context.Context, selector projects.Selector) (all []
 			known = append(known, stub(record.ID, record.Name))
 		}
 	}
-	chosen, err := (&projects.Set{Projects: known}).Select(known, selector)
+	chosen, err := selector.Pick(known)
 	for _, p := range chosen {
 		record := byID[p.ID]
-		standing := record.Standing(false, "")
-		if survey.Graph.Project(p.ID) != nil {
-			standing = record.Standing(true, tree.Inputs(p))
-		} else if standing == pull.Orphaned && len(survey.Problems) > 0 {
-			standing = pull.Unknown // It may be a unit of a stack that cannot be generated.
-		}
-		if standing != "" {
+		if standing := survey.Standing(p.ID, record, tree.Inputs); standing != "" {
 			record.ID, record.Name = p.ID, l.Masker.Mask(p.Name)
 			all = append(all, report.Deployed{Deployment: record, Standing: standing})
 		}
@@ -90,7 +84,7 @@ func (l *Laptop) pick(ctx context.Context, names map[pull.ID]string, selector pr
 		p.Settings.Environment = environments[id]
 		known = append(known, p)
 	}
-	chosen, err := (&projects.Set{Projects: known}).Select(known, selector)
+	chosen, err := selector.Pick(known)
 	if err != nil {
 		return nil, fmt.Errorf("among the projects that have a record, %w", err)
 	}

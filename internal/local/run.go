@@ -173,12 +173,7 @@ func (r *Run) round(ctx context.Context, chosen []*projects.Project, shown []pul
 
 // unfinished refuses an apply that leaves work which it was asked for, or that did nothing although there is some.
 func (r *Run) unfinished(chosen []*projects.Project, appliedSome bool) error {
-	var names []string
-	for _, row := range pull.Unfinished(r.selected(chosen)) {
-		if !appliedSome || !r.Request.LeavesOut(row) {
-			names = append(names, row.Name)
-		}
-	}
+	names := pull.NamesOf(r.Request.Unapplied(r.selected(chosen), appliedSome))
 	if len(names) == 0 {
 		return nil
 	}

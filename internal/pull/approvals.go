@@ -204,10 +204,32 @@ func (s State) storedPlan(id ID) *Plan {
 	return nil
 }
 
-// Passed reports whether the project's plan is still the one that passed the command's gates.
-func (s State) Passed(c Command, id ID) bool {
-	plan := s.storedPlan(id)
-	return plan != nil && plan.ID == c.Chosen[id].Plan
+// Passed returns the rows whose plans are still those that passed the command's gates.
+func (s State) Passed(c Command, rows []Row) []Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(row Row) bool {
+		plan := s.storedPlan(row.ID)
+		return plan == nil || plan.ID != c.Chosen[row.ID].Plan
+	})
+}
+
+// ToApprove returns the rows whose plans the policy may want approved.
+func (s State) ToApprove(policy config.Policy) []Row {
+	if policy.Approvals == 0 && len(policy.Restrict) == 0 && !policy.CodeOwners {
+		return nil
+	}
+	return slices.DeleteFunc(s.Rows(), func(row Row) bool { return row.Plan == nil || row.Phase == Applying })
+}
+
+// Covers splits the unfinished rows by whether one approval covers them.
+func (s State) Covers(policy config.Policy, approval ci.Review) (covered, others []Row) {
+	for _, row := range Unfinished(s.Rows()) {
+		if s.lapse(policy, approval, row) == NoLapse {
+			covered = append(covered, row)
+		} else {
+			others = append(others, row)
+		}
+	}
+	return covered, others
 }
 
 var (

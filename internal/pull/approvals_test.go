@@ -181,12 +181,11 @@ func TestAnApprovedPreviewCoversOnlyARealPlanThatFulfilsIt(t *testing.T) {
 		s.ask(pull.VerbApply, "net")
 		s.apply("net", pull.Ending{Changed: []string{"out"}, AsPlanned: true})
 		s.ask(pull.VerbPlan, "db")
-		found := s.concluded("db", changes("real"))
-		if fulfils {
-			found.Fulfilled = s.state.Previewed(id("db"), pull.Scope{}).ID
+		found := changes("real")
+		if !fulfils {
+			found.Unfulfilled = []string{"a.b"}
 		}
-		s.step(found)
-		s.post()
+		s.plan("db", found)
 		row, _ := s.state.Row(id("db"))
 		_, lapse := s.state.Approvers(s.facts(), row)
 		expect.Equal(t, lapse, want)
@@ -253,5 +252,41 @@ func TestGates(t *testing.T) {
 			}
 			expect.Equal(t, closed, test.want)
 		})
+	}
+}
+
+func TestACommentApprovesOnlyWhatWasPublishedBeforeIt(t *testing.T) {
+	s := opened(t, "solo", "net", "app")
+	s.plan("solo", changes("one"))
+	s.plan("app", nothing())
+	s.ask(pull.VerbPlan, "net")
+	comment := ci.Review{User: "reviewer", Approved: true, At: s.tick()}
+	s.plan("net", changes("net"))
+	covered, others := s.state.Covers(s.now.Policy, comment)
+	expect.Equal(t, names(covered), "solo")
+	expect.Equal(t, names(others), "net")
+	expect.Equal(t, names(s.state.ToApprove(config.Policy{Approvals: 1})), "net solo")
+	expect.Equal(t, names(s.state.ToApprove(config.Policy{})), "")
+}
+
+func TestOnlyTheGroupsThatMatterAreLookedUp(t *testing.T) {
+	s := opened(t, "solo")
+	facts := s.facts()
+	facts.Policy.Restrict = []config.Restriction{
+		{Dir: "solo", Approvers: []string{"@Acme/SRE"}, Appliers: []string{"Deployer"}},
+		{Dir: "net", Approvers: []string{"acme/network"}},
+	}
+	facts.Owners = map[string][]pull.Owners{"solo": {{Names: []string{"acme/sre", "@owner"}}}}
+	approvers, appliers := facts.Groups(s.state.Rows())
+	expect.Equal(t, approvers, []string{"acme/sre", "owner"})
+	expect.Equal(t, appliers, []string{"deployer"})
+}
+
+func TestDocumentation(t *testing.T) {
+	for file, want := range map[string]bool{
+		"docs/guide.MD": true, "LICENSE": true, "net/NOTICE.txt": true, "diagram.svg": true,
+		"requirements.txt": false, "docs/build.sh": false, "readme.py": false, ".github/workflows/furrow.yml": false,
+	} {
+		expect.Equal(t, pull.IsDocumentation(file), want)
 	}
 }

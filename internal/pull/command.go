@@ -192,7 +192,7 @@ func (r Request) Select(rows []Row, in *string) ([]Row, error) {
 	for i, row := range rows {
 		stubs[i], byID[row.ID] = row.Stub(), row
 	}
-	picked, err := (&projects.Set{Projects: stubs}).Select(stubs, r.Selector)
+	picked, err := r.Selector.Pick(stubs)
 	if err != nil {
 		return nil, Mistake{err}
 	}

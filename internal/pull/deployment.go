@@ -166,17 +166,6 @@ func (d Deployment) After(now ci.Pull, row Row) Deployment {
 	return d
 }
 
-// Elsewhere returns where the records of a project's folder have its state, if that is not where a plan has found none.
-func (g *Graph) Elsewhere(id ID, empty projects.State, inFolder []Deployment) projects.State {
-	for _, record := range inFolder {
-		own := record.ID == id || g.Project(record.ID) == nil
-		if own && !record.Destroyed && record.State != "" && record.State != empty {
-			return record.State
-		}
-	}
-	return ""
-}
-
 // StillUsing names a living project whose state may hold values of a removed one, although its code no longer reads them.
 // That follows a merge that was not applied.
 func (s State) StillUsing(g *Graph, removed *projects.Project, deployments []Deployment) string {
@@ -228,4 +217,16 @@ func (d Deployment) Standing(onBranch bool, inputs string) Standing {
 		return Unknown
 	}
 	return Behind
+}
+
+// Standing compares a project's record with the surveyed tree. inputs are needed only for a project that the tree has.
+func (s Survey) Standing(id ID, record Deployment, inputs func(*projects.Project) string) Standing {
+	if p := s.Graph.Project(id); p != nil {
+		return record.Standing(true, inputs(p))
+	}
+	standing := record.Standing(false, "")
+	if standing == Orphaned && len(s.Problems) > 0 {
+		return Unknown // It may be a unit of a stack that cannot be generated.
+	}
+	return standing
 }

@@ -63,16 +63,38 @@ func TestStandings(t *testing.T) {
 	}
 }
 
-func TestAQueueTrustsOnlyTheSameInputs(t *testing.T) {
-	s := opened(t, "solo", "net")
-	s.plan("solo", nothing())
-	s.plan("net", changes("net"))
-	var untouched pull.Deployment
-	expect.Equal(t, s.state.FinishedFor(s.now, s.survey(), id("solo"), s.inputs[id("solo")], untouched), true)
-	expect.Equal(t, s.state.FinishedFor(s.now, s.survey(), id("solo"), s.inputs[id("solo")], pull.Deployment{Lease: "a later apply"}), false)
-	expect.Equal(t, s.state.FinishedFor(s.now, s.survey(), id("solo"), "with another pull request", untouched), false)
-	expect.Equal(t, s.state.FinishedFor(s.now, s.survey(), id("net"), s.inputs[id("net")], untouched), false)
-	expect.Equal(t, s.state.FinishedFor(s.now, s.survey(), id("app"), s.inputs[id("app")], untouched), false)
+func TestWhatAQueueNeedNotPlan(t *testing.T) {
+	planned := func(name string) string { return "commit1 " + name }
+	running := pull.Deployment{Inputs: "running", DigestVersion: projects.DigestVersion, Lease: "lease"}
+	for _, test := range []struct {
+		name, project, inputs string
+		deployed              pull.Deployment
+		want                  bool
+	}{
+		{"finished for these inputs", "solo", planned("solo"), pull.Deployment{}, true},
+		{"finished, and applied over", "solo", planned("solo"), running, false},
+		{"finished for other inputs", "solo", "with another pull request", pull.Deployment{}, false},
+		{"not applied", "net", planned("net"), pull.Deployment{}, false},
+		{"not in the pull request", "app", "other", running, false},
+		{"running already", "app", "running", running, true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			s := opened(t, "solo", "net")
+			s.plan("solo", nothing())
+			s.plan("net", changes("net"))
+			expect.Equal(t, s.state.Proven(s.now, s.survey(), s.project(test.project), test.inputs, test.deployed), test.want)
+		})
+	}
+}
+
+func TestAProjectThatMayBeInABrokenStackIsNoOrphan(t *testing.T) {
+	survey := repository(t).survey()
+	record := pull.Deployment{Inputs: "v1", Origin: pull.Origin{At: time.Unix(1, 0)}}
+	inputs := func(*projects.Project) string { return "v1" }
+	expect.Equal(t, survey.Standing(id("solo"), record, inputs), pull.Current)
+	expect.Equal(t, survey.Standing(id("gone"), record, inputs), pull.Orphaned)
+	survey.Problems = []string{"a stack cannot be generated"}
+	expect.Equal(t, survey.Standing(id("gone"), record, inputs), pull.Unknown)
 }
 
 func TestOnlyFilesThatHaveAMergeClearIt(t *testing.T) {
@@ -97,11 +119,11 @@ func TestOnlyFilesThatHaveAMergeClearIt(t *testing.T) {
 }
 
 func TestAnEmptyStateIsHeldAgainstTheRecords(t *testing.T) {
-	graph, former := repository(t).graph(), id("solo")
+	former := id("solo")
 	former.Backend = "former"
 	for name, test := range map[string]struct {
 		record pull.Deployment
-		want   projects.State
+		want   string
 	}{
 		"the same place":          {pull.Deployment{ID: id("solo"), State: "here"}, ""},
 		"another place":           {pull.Deployment{ID: id("solo"), State: "there"}, "there"},
@@ -110,7 +132,12 @@ func TestAnEmptyStateIsHeldAgainstTheRecords(t *testing.T) {
 		"another project's":       {pull.Deployment{ID: id("net"), State: "there"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect.Equal(t, graph.Elsewhere(id("solo"), "here", []pull.Deployment{test.record}), test.want)
+			s, found := opened(t, "solo"), creates("a.b")
+			found.State, s.around.InFolder = "here", []pull.Deployment{test.record}
+			attempt := s.attempt("solo", found)
+			expect.Equal(t, attempt.SeeksState(), true)
+			expect.Equal(t, attempt.Result.Cause.Text, test.want)
+			expect.Equal(t, attempt.Result.ByName, test.want != "")
 		})
 	}
 }
@@ -121,7 +148,7 @@ func TestAResultHoldsOnlyForWhatTheHookHandedOver(t *testing.T) {
 	s.push("solo")
 	s.plan("solo", nothing())
 	finished := func() bool {
-		return s.state.FinishedFor(s.now, s.survey(), id("solo"), s.inputs[id("solo")], pull.Deployment{})
+		return s.state.Proven(s.now, s.survey(), s.project("solo"), s.inputs[id("solo")], pull.Deployment{})
 	}
 	expect.Equal(t, finished(), true)
 	s.hooked[id("solo")] = "large"

@@ -1,10 +1,8 @@
 package pull
 
 import (
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/furrow-ci/furrow/projects"
 )
@@ -205,40 +203,6 @@ func sameWork(a, b Roster) bool {
 // Seen reports whether a commit was detected before. Only a commit's first run counts as what its early approvers meant.
 func (s State) Seen(head string) bool {
 	return slices.ContainsFunc(s.Roster.Commits, func(commit Commit) bool { return commit.Head == head })
-}
-
-// ToPlan returns the projects that a plan covers. It leaves skipped ones alone unless they are selected.
-func (s State) ToPlan(request Request, survey Survey) (chosen []*projects.Project, beyond bool, err error) {
-	v, graph := s.view(), survey.Graph
-	var members []*projects.Project
-	for _, p := range graph.Order {
-		row := v.row(p.ID)
-		if row == nil {
-			continue
-		}
-		// A reader is planned when its upstream's new plan still changes what it reads.
-		_, listed := s.members[p.ID]
-		inBarePlan := listed && row.Phase != Skipped
-		if inBarePlan || !request.Selector.Empty() {
-			members = append(members, p)
-		}
-	}
-	return request.Among(members, graph.Order, slices.Concat(survey.Problems, survey.Unreached))
-}
-
-// Among narrows some projects by the selector. One that names none of them, but others, means those, and then beyond is true.
-// trouble may say why a project is missing.
-func (r Request) Among(some, all []*projects.Project, trouble []string) (chosen []*projects.Project, beyond bool, err error) {
-	set := &projects.Set{Projects: all}
-	chosen, err = set.Select(some, r.Selector)
-	if err == nil {
-		return chosen, false, nil
-	}
-	chosen, err = set.Select(all, r.Selector)
-	if err != nil {
-		return nil, false, Mistake{errors.New(strings.Join(append([]string{err.Error()}, trouble...), "\n"))}
-	}
-	return chosen, true, nil
 }
 
 // Requested is a command that is about to plan its chosen projects. From here on their finished results no longer count.

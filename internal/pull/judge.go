@@ -76,11 +76,40 @@ type Attempt struct {
 	Member   Member
 	Scope    Scope
 	Premises Premises
+	// Preview is the preview that the plan was asked to fulfil, if any.
+	Preview *Plan
+	// Unusable is set for a plan that takes the place of a saved one, and says why that could not be used.
+	Unusable Cause
 	Finding
+	// Result is what Judge made of it.
+	Result Result
+}
+
+// Row is the attempt as a reply.
+func (a Attempt) Row() Row { return Row{Member: a.Member, Result: a.Result} }
+
+// Concluded makes the event for the end of the attempt, under its lease.
+func (a Attempt) Concluded(c Command) Concluded {
+	concluded := Concluded{Command: c, Member: a.Member, Result: a.Result, Leased: true}
+	asPromised := a.Preview != nil && !a.Previewed && len(a.Unfulfilled) == 0
+	nothingToApply := c.Verb == VerbApply && a.Result.Phase == NoChanges
+	if asPromised && (a.Result.Plan != nil || nothingToApply) {
+		concluded.Fulfilled = a.Preview.ID
+	}
+	return concluded
+}
+
+// Confirms reports whether a check for drift has found that the branch's files are what runs. A laptop's own changes are not the branch's.
+func (a Attempt) Confirms(c Command) bool {
+	return c.Verb == VerbDrift && a.Result.Phase == NoChanges && a.Project.Change == projects.None
 }
 
 // Judge decides what a plan means.
-func (s State) Judge(c Command, g *Graph, a Attempt) Result {
+func (s State) Judge(c Command, g *Graph, a Attempt, around Surroundings) Result {
+	return around.addTo(s.judge(c, g, a), c, g, a)
+}
+
+func (s State) judge(c Command, g *Graph, a Attempt) Result {
 	result := Result{Premises: a.Premises, State: a.State, EmptyState: a.EmptyState, Detail: a.Detail}
 	v := s.view()
 	if a.Planned {
@@ -90,7 +119,7 @@ func (s State) Judge(c Command, g *Graph, a Attempt) Result {
 		result.Phase, result.Cause = v.failure(a)
 		return result
 	}
-	if shared := s.SharedState(g, a.Project, a.State); shared.Kind != "" {
+	if shared := s.sharedState(g, a.Project, a.State); shared.Kind != "" {
 		result.Phase, result.Cause = Failed, shared
 		return result
 	}
@@ -183,8 +212,8 @@ func (v *view) awaited(a Attempt) (name string) {
 	return name
 }
 
-// SharedState finds another project with the same state, by its files or by what init found.
-func (s State) SharedState(g *Graph, p *projects.Project, state projects.State) Cause {
+// sharedState finds another project with the same state, by its files or by what init found.
+func (s State) sharedState(g *Graph, p *projects.Project, state projects.State) Cause {
 	if state == "" {
 		return Cause{}
 	}
@@ -276,62 +305,6 @@ func (s State) caution(c Command, a Attempt, result *Result) {
 			result.Alerts = append(result.Alerts, mock)
 		}
 	}
-}
-
-// Surroundings are what the table knows of a project, beside the pull request's own records.
-type Surroundings struct {
-	// AppliedBy is another pull request that has applied under its claim, and LeftBy one that gave up its claim after that.
-	AppliedBy, LeftBy int
-	// Unapplied are the other pull requests that were merged with changes to it.
-	Unapplied []int
-	// Deployed is the digest of the inputs that are known to run, if it can be compared.
-	Deployed string
-	// State is where the record of what is deployed has the project's own state.
-	State projects.State
-	// Elsewhere is where the state was last known to be, if the plan has found an empty one at another place.
-	Elsewhere projects.State
-	// Held is another's claim, which does not keep a plan from being shown.
-	Held Cause
-}
-
-// In adds the surroundings to a result.
-func (r Result) In(c Command, around Surroundings) Result {
-	changes := r.Changes != nil && r.Changes.Any()
-	if c.Verb == VerbDrift {
-		r.Alerts = nil
-		if r.Phase == Planned {
-			r.Cause = around.drift(r)
-		}
-	} else if changes && around.LeftBy != 0 {
-		r.Alerts = slices.Insert(r.Alerts, 0, Cause{Kind: Undoes, Pulls: []int{around.LeftBy}})
-	}
-	if around.State != "" && around.State == r.State {
-		r.Alerts = slices.DeleteFunc(slices.Clone(r.Alerts), func(alert Cause) bool { return alert.Kind == Occupied })
-	}
-	if r.Phase == Planned && around.Elsewhere != "" {
-		r.ByName, r.Cause = true, Cause{Kind: NewLocation, Text: string(around.Elsewhere)}
-	}
-	if changes && len(around.Unapplied) > 0 {
-		r.Alerts = slices.Insert(r.Alerts, 0, Cause{Kind: Includes, Pulls: around.Unapplied})
-	}
-	if around.Held.Kind != "" {
-		r.Phase, r.Cause = Locked, around.Held
-	}
-	return r
-}
-
-func (s Surroundings) drift(r Result) Cause {
-	switch {
-	case s.AppliedBy != 0:
-		return Cause{Kind: AppliedByOpenPull, Pulls: []int{s.AppliedBy}}
-	case s.LeftBy != 0:
-		return Cause{Kind: AppliedUnmerged, Pulls: []int{s.LeftBy}}
-	case r.EmptyState:
-		return Cause{Kind: Undeployed}
-	case s.Deployed != "" && s.Deployed != r.Inputs:
-		return Cause{Kind: BehindBranch}
-	}
-	return Cause{}
 }
 
 // Cleared reports whether a project that was dealt out only because placeholders might hide its change shows none with the real variables.

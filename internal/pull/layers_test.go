@@ -54,9 +54,7 @@ func TestLayers(t *testing.T) {
 			previewAll(s)
 			s.ask(pull.VerbApply)
 			s.apply("net", pull.Ending{Changed: []string{"out"}, AsPlanned: true})
-			found := s.concluded("db", nothing())
-			found.Fulfilled = s.state.Project(id("db")).Result.Plan.ID
-			s.step(found)
+			s.step(s.concluded("db", nothing()))
 		}, "app preview/on_planned_outputs, db no_changes, net applied", "success pending"},
 		{"a preview with no changes needs nothing more", net, func(s *scene) {
 			s.plan("net", changes("net", "out"))

@@ -333,39 +333,3 @@ func (n *scheduler) user(p *projects.Project) string {
 	}
 	return ""
 }
-
-// Stuck reports whether an apply got nowhere although work is left: all that it covers waits, or has to be asked for.
-func Stuck(replies []Row, leftOut int) bool {
-	waits := leftOut > 0
-	for _, reply := range replies {
-		switch {
-		case reply.Phase == Waiting || reply.Phase == Preview:
-			waits = true
-		case reply.Cause.Kind != NothingLeft && reply.Phase != NoChanges:
-			return false
-		}
-	}
-	return waits
-}
-
-// Offers returns the replies of an apply that a laptop asks about next. There is none unless all went well and something new was planned.
-func Offers(replies []Row) []Row {
-	var offers []Row
-	fresh := false
-	for _, reply := range replies {
-		switch {
-		case reply.Phase == Failed || reply.Phase == Locked || reply.Cause.Kind.Stale():
-			return nil
-		case reply.Cause.Kind == Offered:
-			fresh = true
-			reply.Cause = Cause{}
-			offers = append(offers, reply)
-		case reply.Phase == Preview:
-			offers = append(offers, reply)
-		}
-	}
-	if !fresh {
-		return nil
-	}
-	return offers
-}

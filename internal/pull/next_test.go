@@ -97,6 +97,44 @@ func TestNext(t *testing.T) {
 			s.ask(pull.VerbApply, "net")
 			s.apply("net", pull.Ending{Changed: []string{"out"}})
 		}, visits{"net": pull.WasApplied}, "plan db"},
+		{"a plan goes on through the readers of what it changes", func(s *scene) {
+			s.push("net")
+			s.plan("net", changes("net", "out"))
+			s.plan("db", previewed(changes("db")))
+			s.ask(pull.VerbPlan, "net")
+			s.plan("net", changes("net", "out"))
+		}, visits{"net": pull.WasPlanned}, "plan db"},
+		{"a job follows what was dealt to its environment", applyBoth, visits{"net": pull.WasDealt}, "apply app"},
+		{"and not what was dealt to another", func(s *scene) {
+			s.project("net").Settings.Environment = "prod"
+			applyBoth(s)
+		}, visits{"net": pull.WasDealt}, "hold app/after_unapplied"},
+		{"a reader in another environment is left to its own job", func(s *scene) {
+			s.project("db").Settings.Environment = "prod"
+			s.push("net")
+			s.plan("net", changes("net"))
+			s.ask(pull.VerbApply)
+			s.command.In = new("")
+			s.apply("net", pull.Ending{Changed: []string{"out"}})
+		}, visits{"net": pull.WasApplied}, "hold db/other_environment"},
+		{"an upstream that was never deployed holds nothing back", func(s *scene) {
+			s.project("net").SharedOnly = true
+			s.push("net", "app")
+			s.plan("net", creates("a.b"))
+			s.plan("app", changes("app"))
+			s.ask(pull.VerbApply)
+		}, nil, "apply app"},
+		{"a second apply finds nothing left", func(s *scene) {
+			s.push("solo")
+			s.applySolo()
+			s.ask(pull.VerbApply)
+		}, nil, "hold solo/nothing_left"},
+		{"a destroy waits for a project that still reads it", func(s *scene) {
+			s.project("db").Change = projects.Removed
+			s.push("db")
+			s.plan("db", deletes("a.b"))
+			s.askFor(pull.Request{Verb: pull.VerbApply, Destroy: true})
+		}, nil, "hold db/still_used"},
 		{"a destroy waits for the project that used it", func(s *scene) { destroyDB(s, changes("app")) }, nil, "hold db/still_used"},
 		{"and then goes ahead", func(s *scene) { destroyDB(s, nothing()) }, nil, "apply db"},
 	} {
@@ -129,16 +167,4 @@ func TestKeeps(t *testing.T) {
 			expect.Equal(t, s.state.Keeps(s.command, s.graph(), s.member("solo"), now), test.want)
 		})
 	}
-}
-
-func TestOnlyAPlanThatWasPublishedBeforeTheCommandIsApplied(t *testing.T) {
-	s := opened(t, "solo")
-	s.step(s.concluded("solo", changes("one")))
-	early := s.ask(pull.VerbApply)
-	s.post()
-	reviewed, cause := s.state.Reviewed(early, id("solo"))
-	expect.Equal(t, reviewed, nil)
-	expect.Equal(t, cause.Kind, pull.NotPublished)
-	reviewed, _ = s.state.Reviewed(s.ask(pull.VerbApply), id("solo"))
-	expect.Equal(t, reviewed.Plan.Fingerprint.Sum, "one")
 }

@@ -91,6 +91,14 @@ func Unfinished(rows []Row) []Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Phase.Finished() })
 }
 
+// NamesOf returns the rows' names.
+func NamesOf(rows []Row) (names []string) {
+	for _, row := range rows {
+		names = append(names, row.Name)
+	}
+	return names
+}
+
 // view works out rows, each once. Whether a row counts depends on its upstreams' rows.
 type view struct {
 	State
@@ -169,7 +177,7 @@ func (v *view) result(member Member) Result {
 		}
 	}
 	if result.Plan != nil && member.Change == projects.Removed {
-		if heir := v.Heir(result); heir != "" {
+		if heir := v.heir(result); heir != "" {
 			return Result{Revision: result.Revision, Command: result.Command, Phase: Failed, Cause: Cause{Kind: StateTakenOver, Project: heir}}
 		}
 	}
@@ -213,8 +221,8 @@ func (v *view) cameTrue(id ID, result Result, upstream ID) bool {
 	return previewed && asPlanned && result.Saw[upstream] == disturbance.Generation-1
 }
 
-// Heir names an added project that has the state of a removed one, or some of the objects in it. A state that is moved is often copied.
-func (s State) Heir(removed Result) string {
+// heir names an added project that has the state of a removed one, or some of the objects in it. A state that is moved is often copied.
+func (s State) heir(removed Result) string {
 	for _, id := range s.added {
 		added := s.Project(id).Result
 		sameState := removed.State != "" && added.State == removed.State
@@ -247,75 +255,8 @@ func (v *view) original(result Result) *Row {
 	return nil
 }
 
-// MovedAway returns the identity whose record of what is deployed ends with the merge, since another project has its state now.
-func (s State) MovedAway(row Row) (ID, bool) {
-	if row.Change == projects.Removed && row.Phase != Applied {
-		return row.ID, s.Heir(s.Project(row.ID).Result) != ""
-	}
-	started := s.Project(row.ID).Started
-	madeAnew := started != nil && started.FromNothing
-	if row.Former == nil || madeAnew {
-		return ID{}, false
-	}
-	return *row.Former, row.Phase.InPlace()
-}
-
-// started has the projects where an apply began from this pull request, under either identity, and is not undone.
-func (s State) started() map[ID]bool {
-	started := map[ID]bool{}
-	for stored := range s.projects.keys() {
-		p := s.projects.get(stored)
-		for _, id := range p.Member.IDs() {
-			if p.Started != nil && p.Started.Command > s.Project(id).Undone {
-				started[id] = true
-			}
-		}
-	}
-	return started
-}
-
-// Started returns the projects that were applied from the pull request, except those that an earlier commit has undone.
-func (s State) Started() []Project {
-	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
-		undoneEarlier := p.Started != nil && p.Started.Command <= p.Undone && p.Result.Revision != s.Head.Revision
-		return p.Started == nil || undoneEarlier
-	})
-}
-
-// Unmerged returns the projects where work of this pull request runs, as far as it knows.
-func (s State) Unmerged() []Project {
-	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
-		undone := p.Started != nil && p.Started.Command <= p.Undone && p.Result.Phase != Skipped
-		return p.Started == nil || undone || p.Result.Cause.Kind == Overwritten || p.AppliedAsIs()
-	})
-}
-
-// AppliedAsIs reports whether the pull request applied the branch's own files, as one that undoes drift does. Closing it leaves nothing behind.
-func (p Project) AppliedAsIs() bool {
-	return p.Result.Phase == Applied && p.Member.Basis == Named && p.Member.Change == projects.None && len(p.Result.Saw) == 0
-}
-
 // Counts reports whether a project's stored result is the one that its row has.
 func (s State) Counts(p Project) bool {
 	row, inRun := s.Row(p.Member.ID)
 	return inRun && row.Revision == p.Result.Revision
-}
-
-// Touched returns the projects whose records of what is deployed depend on the pull request's fate.
-// A project that it once applied, and that is no part of its merge, has no name.
-func (s State) Touched(now Situation) []Row {
-	var rows []Row
-	inRun := map[ID]bool{}
-	if now.Finishable() && s.Head.Revision == now.Revision() {
-		rows = s.Rows()
-	}
-	for _, row := range rows {
-		inRun[row.ID] = true
-	}
-	for _, p := range s.Projects() {
-		if p.Started != nil && !inRun[p.Member.ID] {
-			rows = append(rows, Row{Member: Member{ID: p.Member.ID}})
-		}
-	}
-	return rows
 }

@@ -27,6 +27,8 @@ type scene struct {
 	inputs map[pull.ID]string
 	hooked map[pull.ID]string
 	opaque string
+	unsure []string
+	around pull.Surroundings
 	// command is the last one that was given.
 	command pull.Command
 	// writes are those of the last event.
@@ -106,7 +108,7 @@ func (s *scene) begin(request pull.Request) {
 }
 
 func (s *scene) survey() pull.Survey {
-	return pull.Survey{Graph: s.graph(), Opaque: s.opaque, Hooked: s.hooked}
+	return pull.Survey{Graph: s.graph(), Opaque: s.opaque, Hooked: s.hooked, Unsure: s.unsure}
 }
 
 func (s *scene) request() {
@@ -177,13 +179,20 @@ func (s *scene) member(name string) pull.Member {
 	return s.graph().Member(s.project(name), pull.Named)
 }
 
-// concluded is the end of the last command's plan of a project.
-func (s *scene) concluded(name string, found pull.Finding) pull.Concluded {
+// attempt is the last command's plan of a project.
+func (s *scene) attempt(name string, found pull.Finding) pull.Attempt {
 	p := s.project(name)
 	premises, _ := s.state.Premises(s.command, p)
 	premises.At, premises.Inputs = s.tick(), s.inputs[p.ID]
 	attempt := pull.Attempt{Project: p, Member: s.member(name), Scope: s.command.Scope, Premises: premises, Finding: found}
-	return pull.Concluded{Command: s.command, Member: attempt.Member, Result: s.state.Judge(s.command, s.graph(), attempt), Leased: true}
+	attempt.Preview = s.state.Previewed(p.ID, attempt.Scope)
+	attempt.Result = s.state.Judge(s.command, s.graph(), attempt, s.around)
+	return attempt
+}
+
+// concluded is the end of such a plan.
+func (s *scene) concluded(name string, found pull.Finding) pull.Concluded {
+	return s.attempt(name, found).Concluded(s.command)
 }
 
 // plan records a plan, and posts the comment.
@@ -208,11 +217,11 @@ func (s *scene) began(name string) pull.ApplyBegan {
 func (s *scene) ended(name string, end pull.Ending) pull.ApplyEnded {
 	end.Started, end.Complete, end.Lease, end.At = true, end.Failure.Kind == "", "lease "+name, s.tick()
 	planned := s.state.Project(id(name)).Result
-	attempt := pull.Attempt{Project: s.project(name), Member: s.member(name)}
+	attempt := pull.Attempt{Project: s.project(name), Member: s.member(name), Result: planned}
 	if planned.Plan != nil {
 		attempt.Scope = planned.Plan.Scope
 	}
-	return s.graph().Ended(s.command, attempt, planned, end)
+	return attempt.Ended(s.command, s.graph(), end)
 }
 
 // apply runs the last command's apply of a project.
@@ -232,15 +241,22 @@ func (s *scene) approve(user string) {
 
 func (s *scene) facts() pull.Facts { return pull.Facts{Situation: s.now, Reviews: s.reviews} }
 
+// describe is a result, as "PHASE/CAUSE".
+func describe(result pull.Result) string {
+	return strings.TrimSuffix(cmp.Or(string(result.Phase), "unplanned")+"/"+string(result.Cause.Kind), "/")
+}
+
+func names(rows []pull.Row) string { return strings.Join(pull.NamesOf(rows), " ") }
+
 // rows is the run, as "NAME PHASE/CAUSE, ...".
 func (s *scene) rows() string {
+	return describeAll(s.state.Rows())
+}
+
+func describeAll(rows []pull.Row) string {
 	var lines []string
-	for _, row := range s.state.Rows() {
-		line := row.Name + " " + cmp.Or(string(row.Phase), "unplanned")
-		if row.Cause.Kind != "" {
-			line += "/" + string(row.Cause.Kind)
-		}
-		lines = append(lines, line)
+	for _, row := range rows {
+		lines = append(lines, row.Name+" "+describe(row.Result))
 	}
 	return strings.Join(lines, ", ")
 }

@@ -226,7 +226,7 @@ func TestWhatABareApplyLeavesOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := repository(t)
 			test.play(s)
-			expect.Equal(t, s.state.LeftOut(pull.Request{Verb: pull.VerbApply}), test.want)
+			expect.Equal(t, pull.NamesOf(pull.Request{Verb: pull.VerbApply}.LeftOut(s.state.Rows())), test.want)
 		})
 	}
 }
@@ -257,14 +257,14 @@ func TestARemovedProjectWhoseStateLivesOnIsNotDestroyed(t *testing.T) {
 			s.plan("app", removed)
 			s.plan("solo", kept)
 			expect.Equal(t, s.rows(), "app failed/state_taken_over, solo no_changes")
-			attempt := pull.Attempt{Project: s.project("app"), Finding: removed}
-			expect.Equal(t, s.state.Unappliable(s.command, s.graph(), attempt).Kind, pull.StateTakenOver)
+			s.askFor(pull.Request{Verb: pull.VerbApply, Destroy: true})
+			_, result, _ := strings.Cut(s.weigh(s.attempt("app", removed)), " ")
+			expect.Equal(t, result, "failed/state_taken_over")
 
 			s.ask(pull.VerbSkip)
 			s.step(s.skipAsked("app"))
-			row, _ := s.state.Row(id("app"))
-			_, forgotten := s.state.MovedAway(row)
-			expect.Equal(t, forgotten, true)
+			s.now.State = ci.PullMerged
+			expect.Equal(t, s.consequences(), "app merged ends app, solo merged")
 		})
 	}
 }

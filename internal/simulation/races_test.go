@@ -27,7 +27,7 @@ var races = []struct {
 		{"internal/pull/transitions.go", "return nil, ErrApplying", "break"},
 	}},
 	{"an apply overwrites a pull request that stays green", "is green while .* has work left", []edit{
-		{"internal/job/driver.go", "By: s.owner().String()}); err != nil {", "By: s.owner().String()}); false {"},
+		{"internal/job/driver.go", "By: d.owner().String()}); err != nil {", "By: d.owner().String()}); false {"},
 	}},
 	{"a plan finds changes, cannot post them and stays green", "is green while .* has work left", []edit{
 		{"internal/pull/enrol.go", "c.Number)\n\t}\n\treturn retracting(c.Revision, roster), nil", "c.Number)\n\t}\n\treturn []Write{roster}, nil"},

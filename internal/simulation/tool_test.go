@@ -153,7 +153,7 @@ func (p *fakePlan) look(order engine.Order) {
 	f.Fingerprint, f.Shape = plan.Fingerprint{Sum: f.Text}, strconv.AppendQuote(nil, f.Text)
 	var promised string
 	if order.Preview != nil {
-		promised = unquote(order.Preview)
+		promised = unquote(order.Preview.Shape)
 	}
 	alreadyThere := f.Text == "" && strings.Contains(promised, fmt.Sprintf(" to v%d/%d ", p.to.version, p.to.read))
 	if order.Preview != nil && promised != f.Text && !alreadyThere {

@@ -124,7 +124,7 @@ func (m *projectPlan) examine(ctx context.Context, order engine.Order) error {
 		f.Shape, f.Awaited = m.planned.Shape(order.Salt, around), strings.Join(m.session.Awaited(), "; ")
 	}
 	if order.Preview != nil && !f.Previewed {
-		f.Unfulfilled = m.planned.Departures(order.Salt, around, order.Preview)
+		f.Unfulfilled = m.planned.Departures(order.Salt, around, order.Preview.Shape)
 	}
 	f.ChangeSet, f.Providers = f.Fingerprint.ChangeSet, m.providerChanges()
 	hasWork := m.planned.Counts.Any() || len(order.Scope.Targets) > 0

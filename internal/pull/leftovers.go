@@ -1,0 +1,100 @@
+package pull
+
+import (
+	"slices"
+
+	"github.com/furrow-ci/furrow/ci"
+	"github.com/furrow-ci/furrow/projects"
+)
+
+// started has the projects where an apply began from this pull request, under either identity, and is not undone.
+func (s State) started() map[ID]bool {
+	started := map[ID]bool{}
+	for stored := range s.projects.keys() {
+		p := s.projects.get(stored)
+		for _, id := range p.Member.IDs() {
+			if p.Started != nil && p.Started.Command > s.Project(id).Undone {
+				started[id] = true
+			}
+		}
+	}
+	return started
+}
+
+// Started returns the projects that were applied from the pull request, except those that an earlier commit has undone.
+// Detection looks for them in older commits if neither tree has them. To a partial job, which generates only some stacks,
+// the others' units are missing too, so it gets only those that it is to undo.
+func (s State) Started(c Command, partial bool) []Project {
+	v := s.view()
+	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
+		if p.Started == nil {
+			return true
+		}
+		row := v.row(p.Member.ID)
+		undoneHere := row != nil && row.Basis == Undo && c.chose(row.ID)
+		undoneEarlier := p.Started.Command <= p.Undone && p.Result.Revision != s.Head.Revision
+		return undoneEarlier || (partial && !undoneHere)
+	})
+}
+
+// Unmerged returns the projects where work of this pull request runs, as far as it knows.
+func (s State) Unmerged() []Project {
+	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
+		undone := p.Started != nil && p.Started.Command <= p.Undone && p.Result.Phase != Skipped
+		return p.Started == nil || undone || p.Result.Cause.Kind == Overwritten || p.AppliedAsIs()
+	})
+}
+
+// AppliedAsIs reports whether the pull request applied the branch's own files, as one that undoes drift does. Closing it leaves nothing behind.
+func (p Project) AppliedAsIs() bool {
+	return p.Result.Phase == Applied && p.Member.Basis == Named && p.Member.Change == projects.None && len(p.Result.Saw) == 0
+}
+
+// Consequence is what a close, a merge or a reopening means for one project's record of what is deployed.
+type Consequence struct {
+	// Pull and Row are for Deployment.After. The row has no name if the pull request once applied the project, and its merge does not have it.
+	Pull ci.Pull
+	Row  Row
+	// Ends is an identity whose record ends with the merge, since another project has its state now.
+	Ends *ID
+}
+
+// Consequences are for the projects whose records depend on the pull request's fate.
+func (s State) Consequences(now Situation) []Consequence {
+	var rows []Row
+	if now.Finishable() && s.Head.Revision == now.Revision() {
+		rows = s.Rows()
+	}
+	inRun := map[ID]bool{}
+	for _, row := range rows {
+		inRun[row.ID] = true
+	}
+	for _, p := range s.Projects() {
+		if p.Started != nil && !inRun[p.Member.ID] {
+			rows = append(rows, Row{Member: Member{ID: p.Member.ID}})
+		}
+	}
+	all := make([]Consequence, len(rows))
+	for i, row := range rows {
+		fated := now.Pull
+		fated.State = now.Fate()
+		if fated.State == ci.PullClosed && s.Project(row.ID).AppliedAsIs() {
+			fated.State = ci.PullMerged // The branch has these files already.
+		}
+		all[i] = Consequence{Pull: fated, Row: row, Ends: s.movedAway(row)}
+	}
+	return all
+}
+
+func (s State) movedAway(row Row) *ID {
+	p := s.Project(row.ID)
+	notDestroyed := row.Change == projects.Removed && row.Phase != Applied
+	madeAnew := p.Started != nil && p.Started.FromNothing
+	switch {
+	case notDestroyed && s.heir(p.Result) != "":
+		return &row.ID
+	case notDestroyed || madeAnew || !row.Phase.InPlace():
+		return nil
+	}
+	return row.Former
+}
