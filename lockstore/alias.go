@@ -23,7 +23,7 @@ func readAlias(item Item) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if format > Format {
+	if format > firstFormat {
 		return "", fmt.Errorf("the lock table's item %q was written by a newer furrow: upgrade furrow", item.Partition)
 	}
 	var stored alias
@@ -40,7 +40,7 @@ func (t *Table) Alias(ctx context.Context, name string) error {
 		if _, err := readAlias(item); err != nil || name == t.Repository {
 			return nil, err
 		}
-		return json.Marshal(alias{Format: Format, Repository: t.Repository})
+		return json.Marshal(alias{Format: firstFormat, Repository: t.Repository})
 	})
 }
 

@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// Format is the version of the locks that this build writes, and the newest that it reads.
-const Format = 1
+// The formats of a lock have the same fields. A furrow that knows only the first counts a lock of the second as held.
+const (
+	firstFormat = 1
+	// Format is the newest that this build reads. A lock has it only while it is guarded.
+	Format = 2
+)
 
 // Key names what a lock protects, within a repository.
 type Key struct {
@@ -94,6 +98,12 @@ func (l *Lock) expire(now time.Time) {
 // Held reports whether the lock stands in anybody's way.
 func (l *Lock) Held() bool {
 	return l.Format > Format || l.Claim != nil || l.Lease != nil || l.Interrupted != nil
+}
+
+// guarded reports whether the lock has something that a furrow of the first format would handle wrongly. It cannot take the green
+// from a pull request whose records it cannot read, and it would forget that a state is kept.
+func (l *Lock) guarded() bool {
+	return l.UnmergedApply != nil || (l.Interrupted != nil && l.Interrupted.StateKept)
 }
 
 func (l *Lock) empty() bool { return !l.Held() && l.UnmergedApply == nil && len(l.Waiting) == 0 }

@@ -92,7 +92,7 @@ var recordRules = map[string]func(scene){
 		expect.NoError(s.t, errors.Join(turn.Close(), other.Close()))
 	},
 	"a newer format counts as held and is never rewritten": func(s scene) {
-		const newer = `{"format":2,"claim":"of another shape"}`
+		const newer = `{"format":3,"claim":"of another shape"}`
 		s.plant(s.Repository, "a#default#", newer)
 		s.plant(s.Repository+"#1", "k#a", `{"format":3,"json":7,"gzip":7}`)
 		blocked := s.claim(1, "a b").Blocked[keys("a")[0]]
@@ -105,6 +105,23 @@ var recordRules = map[string]func(scene){
 		items, err := s.store.List(s.t.Context(), lockstore.Address{Partition: s.Repository})
 		expect.NoError(s.t, err)
 		equal(s.t, fmt.Sprint(len(items), string(items[0].Data)), "1"+newer)
+	},
+	"a lock has format 2 only while format 1 would mishandle it": func(s scene) {
+		formats := func(want string) {
+			s.t.Helper()
+			locks, err := s.Look(s.t.Context(), keys("a b c"))
+			expect.NoError(s.t, err)
+			equal(s.t, fmt.Sprint(locks[0].Format, locks[1].Format, locks[2].Format), want)
+		}
+		s.plant(s.Repository, "c#default#", `{"format":1,"dir":"c","workspace":"default","mark":{"pull":6}}`)
+		expect.NoError(s.t, s.applying(pull(1), "a").Close())
+		formats("1 1 1")
+		s.release(lockstore.Release{Pull: 1})
+		expect.NoError(s.t, s.applying(laptop, "b").Abandon(true))
+		s.claim(2, "a c")
+		formats("2 2 1")
+		expect.NoError(s.t, s.applying(pull(2), "a").Close())
+		formats("1 2 1")
 	},
 	"a damaged record is not a free lock": func(s scene) {
 		for i, data := range []string{`{}`, `[`, `{"format":1,"claim":7}`} {
@@ -128,9 +145,9 @@ func TestARecordThatCouldNotBeReadBackIsRefused(t *testing.T) {
 }
 
 // Other versions of furrow share the table. If this test has to change, so does lockstore.Format.
-func TestFormatOne(t *testing.T) {
+func TestStoredLocks(t *testing.T) {
 	t.Parallel()
-	golden, err := os.ReadFile("testdata/format1.txt")
+	golden, err := os.ReadFile("testdata/locks.txt")
 	expect.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		s := newScene(t, file.New(t.TempDir()))

@@ -95,7 +95,7 @@ func damaged(item Item) error {
 }
 
 func decodeLock(item Item) (Lock, error) {
-	lock := Lock{Format: Format}
+	lock := Lock{Format: firstFormat}
 	if parts := strings.Split(item.Name, "#"); len(parts) >= 3 {
 		last := len(parts) - 1
 		lock.Key = Key{Dir: strings.Join(parts[:last-1], "#"), Workspace: parts[last-1], Backend: parts[last]}
@@ -169,11 +169,17 @@ func (t *Table) update(ctx context.Context, at Address, change func(lock *Lock, 
 		if lock.Format > Format {
 			return nil, lock.blocks(Owner{})
 		}
+		wasGuarded := lock.guarded()
 		if err := change(&lock, item.ReadAt.UTC()); err != nil {
 			return nil, err
 		}
-		if lock.empty() {
+		switch {
+		case lock.empty():
 			return nil, nil
+		case !lock.guarded():
+			lock.Format = firstFormat
+		case !wasGuarded: // What the first format itself wrote stays readable to it.
+			lock.Format = Format
 		}
 		return json.Marshal(lock)
 	})

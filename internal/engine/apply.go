@@ -18,15 +18,15 @@ import (
 // apply gets the plan again, and applies it only if it is the reviewed one.
 func (w *work) apply(ctx context.Context, state pull.State) done {
 	p := w.action.Project
-	var deployments []pull.Deployment
+	var users []pull.Deployment
 	if w.Deploys && p.Change == projects.Removed {
-		var err error
-		deployments, err = w.deployed()
+		all, err := w.deployed()
 		if err != nil {
 			return w.stop(ctx, w.action, err)
 		}
+		users = w.graph.Users(p, all, w.Tree.Inputs)
 	}
-	row, withheld := state.Withheld(w.command, w.graph, p, deployments)
+	row, withheld := state.Withheld(w.command, p, users)
 	if withheld {
 		return done{visit: pull.WasHeld, reply: row}
 	}

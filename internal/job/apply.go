@@ -15,7 +15,6 @@ import (
 func apply(ctx context.Context, s *session) error {
 	rows, err := s.passGates(ctx)
 	if err != nil {
-		s.releaseIfMerged(ctx)
 		return err
 	}
 	inEnvironment := s.command.In != nil || len(s.command.Selector.Environments) > 0

@@ -39,7 +39,13 @@ func dispatch(ctx context.Context, s *session) error {
 		s.Note("The pull request is no longer open, so there is nothing to plan.")
 		return nil
 	}
-	return runCommand(ctx, s)
+	err := runCommand(ctx, s)
+	// A merged pull request holds claims, and keeps its records for good, only while one of its commands is at work.
+	brokeOff := err != nil && c.Number != 0 && !s.records.State().Head.Ended
+	if brokeOff && s.now.State == ci.PullMerged {
+		s.finishAnyway(ctx)
+	}
+	return err
 }
 
 func runCommand(ctx context.Context, s *session) error {

@@ -55,7 +55,7 @@ func preparePlan(ctx context.Context, s *session) error {
 		return refuseUnmet(pull.Unmet{Gate: pull.NotOpen})
 	}
 	if err := s.checkout.merge(ctx, s.command); err != nil {
-		return err
+		return errors.Join(err, s.retirement().revive(ctx)) // It may have been reopened with a conflict.
 	}
 	if _, err := s.begin(ctx); err != nil {
 		return err

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
+	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/lockstore"
 )
@@ -43,8 +45,11 @@ func (r retirement) retire(ctx context.Context) error {
 	asIs := func(key lockstore.Key) bool { return state.Project(pull.ID(key)).AppliedAsIs() }
 	freed, releaseErr := locks{r.pullRequest}.release(ctx, lockstore.Release{Match: asIs, Landed: true}, lockstore.Release{Landed: r.now.Finishable()})
 	r.Note(fmt.Sprintf("#%d is %s. Locks released: %d.", r.now.Number, r.now.State, len(freed)))
-	if err != nil || state.Head.Commands == 0 {
+	if err != nil {
 		return errors.Join(err, releaseErr)
+	}
+	if state.Head.Commands == 0 {
+		return errors.Join(releaseErr, r.records.Deactivate(ctx))
 	}
 	if slices.ContainsFunc(state.Rows(), func(row pull.Row) bool { return row.Phase == pull.Applying }) {
 		// The release has waited for that apply.
@@ -55,7 +60,7 @@ func (r retirement) retire(ctx context.Context) error {
 	}
 	err = errors.Join(r.tellLeft(ctx, state), locks{r.pullRequest}.dropPlanFiles(ctx, func(pull.Project) bool { return true }))
 	if releaseErr == nil || isRefusal(releaseErr) {
-		err = errors.Join(err, r.records.Record(ctx, pull.Ended{Released: true, MergeRun: r.mergeRun}), r.records.Expire(ctx, true))
+		err = errors.Join(err, r.records.End(ctx, r.mergeRun))
 	}
 	return errors.Join(releaseErr, err)
 }
@@ -68,8 +73,10 @@ func (r retirement) revive(ctx context.Context) error {
 	if head, err := r.records.Head(ctx); err != nil || !head.Ended {
 		return err
 	}
-	_, err := r.noteDeployed(ctx)
-	return errors.Join(err, r.records.Expire(ctx, false))
+	if _, err := r.noteDeployed(ctx); err != nil {
+		return err
+	}
+	return r.records.Revive(ctx)
 }
 
 // noteDeployed brings the records of what is deployed in line with the pull request's fate. It returns the state that it read.
@@ -78,8 +85,8 @@ func (r retirement) noteDeployed(ctx context.Context) (pull.State, error) {
 	if err != nil {
 		return state, err
 	}
-	for _, c := range state.Consequences(r.now) {
-		err := r.trust.deployments().Update(ctx, c.Row.ID, func(d pull.Deployment) pull.Deployment { return d.After(c.Pull, c.Row) })
+	for _, c := range state.Consequences(r.now, time.Now()) {
+		err := r.trust.deployments().Update(ctx, c.Row.ID, func(d pull.Deployment) pull.Deployment { return c.On(d) })
 		if err == nil && c.Ends != nil {
 			err = r.trust.deployments().Forget(ctx, *c.Ends)
 		}
@@ -133,14 +140,21 @@ func (r retirement) tellStillRunning(ctx context.Context, state pull.State) erro
 		"To keep it, reopen and merge. Until then, `furrow status` lists these projects.")))
 }
 
-// sweep frees the locks of pull requests whose close or merge started no job. It plans and applies nothing.
+// sweep retires the pull requests whose close or merge started no job. It plans and applies nothing.
 func (j *Job) sweep(ctx context.Context, t *trust) error {
 	locks, err := t.table.List(ctx)
 	if err != nil {
 		return err
 	}
+	active, err := store.Active(ctx, t.table)
+	if err != nil {
+		return err
+	}
 	// holds is false for a pull request that has only left unmerged work, which stays on record for as long as it is closed.
 	holds := map[int]bool{}
+	for _, number := range active {
+		holds[number] = true
+	}
 	for _, lock := range locks {
 		if other := lock.UnmergedApply; other != nil && !holds[other.Pull] {
 			holds[other.Pull] = false
@@ -157,8 +171,12 @@ func (j *Job) sweep(ctx context.Context, t *trust) error {
 		found, err := j.CI.Host.Pull(ctx, number)
 		p := j.pullRequest(found).use(t)
 		closedWithLocks := p.now.Fate() == ci.PullClosed && holds[number]
-		if err == nil && (closedWithLocks || p.now.Fate() == ci.PullMerged) {
+		switch {
+		case err != nil:
+		case closedWithLocks || p.now.Fate() == ci.PullMerged:
 			err = retirement{pullRequest: p}.retire(ctx)
+		case !holds[number]:
+			err = retirement{pullRequest: p}.revive(ctx) // GitHub starts no job for a reopened pull request that has a conflict.
 		}
 		failures = append(failures, err)
 	}

@@ -65,7 +65,7 @@ func (s *session) begin(ctx context.Context) (pull.State, error) {
 	if s.command.Number != 0 {
 		return s.load(ctx)
 	}
-	if err := s.retirement().revive(ctx); err != nil {
+	if err := errors.Join(s.retirement().revive(ctx), s.records.Activate(ctx)); err != nil {
 		return pull.State{}, err
 	}
 	if err := s.records.Record(ctx, pull.Commanded{Revision: s.command.Revision, Salt: rand.Text()}); err != nil {
@@ -236,13 +236,6 @@ func (s *session) finishAnyway(ctx context.Context) {
 // releaseIfEnded gives back what a command that broke off may have claimed for a pull request that has ended meanwhile.
 func (s *session) releaseIfEnded(ctx context.Context) {
 	if now, err := s.CI.Host.Pull(context.WithoutCancel(ctx), s.now.Number); err == nil && now.State != ci.PullOpen {
-		s.finishAnyway(ctx)
-	}
-}
-
-// releaseIfMerged follows a refusal. A merged pull request holds claims only while one of its jobs is at work.
-func (s *session) releaseIfMerged(ctx context.Context) {
-	if s.now.State == ci.PullMerged && s.command.Number != 0 && s.mergeRun == "" {
 		s.finishAnyway(ctx)
 	}
 }

@@ -11,14 +11,13 @@ import (
 // skip finishes the selected projects at this head, and applies nothing.
 func skip(ctx context.Context, s *session) error {
 	rows, err := s.passGates(ctx)
-	seen := s.records.State()
-	if err == nil && seen.Predates(s.command) {
-		err = pull.Refuse("The plans of this commit were not yet published when the command was given. Review them, then comment `furrow skip` again. " +
-			"If there are none and no job is running, comment `furrow plan` first.")
-	}
 	if err != nil {
-		s.releaseIfMerged(ctx)
 		return err
+	}
+	seen := s.records.State()
+	if seen.Predates(s.command) {
+		return pull.Refuse("The plans of this commit were not yet published when the command was given. Review them, then comment `furrow skip` again. " +
+			"If there are none and no job is running, comment `furrow plan` first.")
 	}
 	if _, err := s.begin(ctx); err != nil {
 		return err

@@ -108,8 +108,10 @@ const (
 	// AfterFailure and AfterUnapplied have the project that goes first.
 	AfterFailure   Kind = "after_failure"
 	AfterUnapplied Kind = "after_unapplied"
-	// StillUsed is a removed project, with the living one that uses it.
+	// StillUsed is a removed project, with the one that uses it.
 	StillUsed Kind = "still_used"
+	// UsedWhenApplied is StillUsed by a record of what is deployed. Pulls has the other open pull request that applied it, if one did.
+	UsedWhenApplied Kind = "used_when_applied"
 	// OtherEnvironment is a reader that this job may not run.
 	OtherEnvironment Kind = "other_environment"
 )

@@ -166,21 +166,6 @@ func (d Deployment) After(now ci.Pull, row Row) Deployment {
 	return d
 }
 
-// StillUsing names a living project whose state may hold values of a removed one, although its code no longer reads them.
-// That follows a merge that was not applied.
-func (s State) StillUsing(g *Graph, removed *projects.Project, deployments []Deployment) string {
-	for _, record := range deployments {
-		living := g.Project(record.ID)
-		if living == nil || living.Change == projects.Removed || len(record.Unapplied.Pulls) == 0 {
-			continue
-		}
-		if row, _ := s.Row(record.ID); !row.Phase.InPlace() && slices.Contains(record.Uses, removed.Name) {
-			return living.Name
-		}
-	}
-	return ""
-}
-
 // Standing is how a branch's project compares with what is deployed.
 type Standing string
 

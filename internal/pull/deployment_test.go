@@ -173,19 +173,3 @@ func TestOnlyOthersAppliesOfAnUpstreamEndAKeptPlan(t *testing.T) {
 	expect.Equal(t, context(between) == context(before), false)
 	expect.Equal(t, context(apply(between, 1, "own")) == context(before), false)
 }
-
-func TestAStateUsesItsUpstreamsUntilItIsApplied(t *testing.T) {
-	s := opened(t)
-	applied := func(d pull.Deployment, upstreams ...string) pull.Deployment {
-		result := pull.Result{Phase: pull.Applied, Lease: "lease", Detail: pull.Detail{DependsOn: upstreams}}
-		result.At, result.Fetched = s.tick(), s.tick()
-		return d.Began(s.member("solo"), result, pull.Origin{}, "lease").Ended(s.member("solo"), result)
-	}
-	user := func(d pull.Deployment) string {
-		return s.state.StillUsing(s.graph(), s.project("net"), []pull.Deployment{d})
-	}
-	merged := ci.Pull{Number: 2, State: ci.PullMerged, MergedAt: s.tick()}
-	skipped := applied(pull.Deployment{}, "net").After(merged, pull.Row{Member: s.member("solo"), Result: pull.Result{Phase: pull.Skipped}})
-	expect.Equal(t, user(skipped), "solo")
-	expect.Equal(t, user(applied(skipped)), "")
-}

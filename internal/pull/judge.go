@@ -12,6 +12,8 @@ type Finding struct {
 	// Failure has no Kind if the plan, its hooks and its checks all passed.
 	// NoUpstream has the attributes that were missing in Names, or none if an upstream has no outputs at all.
 	Failure Cause
+	// EmptyUpstreams are those that may have no outputs at all, in that case.
+	EmptyUpstreams []*projects.Project
 	// Planned is true if the tool made a plan, whatever failed after that.
 	Planned bool
 	// Previewed is true if it was made on the upstreams' planned outputs.
@@ -193,14 +195,16 @@ func (v *view) failure(a Attempt) (Phase, Cause) {
 func (v *view) awaited(a Attempt) (name string) {
 	missing := a.Failure.Names
 	for _, edge := range a.Project.Upstreams {
-		if !edge.ReadsOutputs() || a.Project.Change == projects.Removed {
+		blameless := len(missing) == 0 && !slices.Contains(a.EmptyUpstreams, edge.Project)
+		if blameless || !edge.ReadsOutputs() || a.Project.Change == projects.Removed {
 			continue
 		}
 		row := v.row(edge.Project.ID)
 		switch {
-		case row == nil || row.Phase.Finished():
+		case row != nil && row.Phase.InPlace():
+		case row == nil || row.Phase == Skipped:
 			if len(missing) == 0 && name == "" {
-				name = edge.Project.Name // It is outside this run, and was never applied.
+				name = edge.Project.Name // It was never applied, and this run will not do that.
 			}
 		case row.Plan == nil:
 			return edge.Project.Name

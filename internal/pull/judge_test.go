@@ -17,6 +17,7 @@ func TestOnlyALackOfOutputsIsAReasonToWait(t *testing.T) {
 		}
 	}
 	onlyDB := func(s *scene) { s.push("db") }
+	mistyped := with(fails(pull.NoUpstream), func(f *pull.Finding) { f.EmptyUpstreams = []*projects.Project{} })
 	for _, test := range []struct {
 		name  string
 		play  func(*scene)
@@ -31,6 +32,9 @@ func TestOnlyALackOfOutputsIsAReasonToWait(t *testing.T) {
 		{"the upstream's plan has failed", planNet(fails(pull.Errored)), fails(pull.NoUpstream, "out"), "waiting/no_upstream"},
 		{"an upstream outside the run was never applied", onlyDB, fails(pull.NoUpstream), "waiting/no_upstream"},
 		{"an upstream outside the run lacks one output", onlyDB, fails(pull.NoUpstream, "out"), "failed/error"},
+		{"a mistyped state beside a deployed upstream", onlyDB, mistyped, "failed/error"},
+		{"a mistyped state beside a changed upstream", planNet(changes("net")), mistyped, "failed/error"},
+		{"an upstream that is in place has no outputs", planNet(nothing()), fails(pull.NoUpstream), "failed/error"},
 		{"a destroy waits for nothing", func(s *scene) {
 			s.project("db").Change = projects.Removed
 			onlyDB(s)

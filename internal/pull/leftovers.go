@@ -2,6 +2,7 @@ package pull
 
 import (
 	"slices"
+	"time"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/projects"
@@ -39,10 +40,15 @@ func (s State) Started(c Command, partial bool) []Project {
 
 // Unmerged returns the projects where work of this pull request runs, as far as it knows.
 func (s State) Unmerged() []Project {
-	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
-		undone := p.Started != nil && p.Started.Command <= p.Undone && p.Result.Phase != Skipped
-		return p.Started == nil || undone || p.Result.Cause.Kind == Overwritten || p.AppliedAsIs()
-	})
+	return slices.DeleteFunc(s.Projects(), func(p Project) bool { return !p.stillRuns() })
+}
+
+func (p Project) stillRuns() bool {
+	if p.Started == nil {
+		return false
+	}
+	undone := p.Started.Command <= p.Undone && p.Result.Phase != Skipped
+	return !undone && p.Result.Cause.Kind != Overwritten && !p.AppliedAsIs()
 }
 
 // AppliedAsIs reports whether the pull request applied the branch's own files, as one that undoes drift does. Closing it leaves nothing behind.
@@ -55,12 +61,34 @@ type Consequence struct {
 	// Pull and Row are for Deployment.After. The row has no name if the pull request once applied the project, and its merge does not have it.
 	Pull ci.Pull
 	Row  Row
+	// unrecorded is set for an apply that the record has yet to hear of.
+	unrecorded *Deployment
 	// Ends is an identity whose record ends with the merge, since another project has its state now.
 	Ends *ID
 }
 
+// On returns the record as it has to be.
+func (c Consequence) On(d Deployment) Deployment {
+	if applied := c.unrecorded; applied != nil && d.Pull != c.Pull.Number {
+		d.ID, d.Name, d.Origin, d.State, d.Uses = applied.ID, applied.Name, applied.Origin, applied.State, applied.Uses
+		d.Inputs, d.DigestVersion, d.Destroyed = "", 0, applied.Destroyed
+	}
+	return d.After(c.Pull, c.Row)
+}
+
+// unrecorded returns nil unless work of the project runs that no record knows. Its time was not kept, so it gets the present one.
+func (p Project) unrecorded(number int, at time.Time) *Deployment {
+	if !p.stillRuns() || !p.Started.Unrecorded {
+		return nil
+	}
+	return &Deployment{
+		ID: p.Member.ID, Name: p.Member.Name, Origin: Origin{Commit: p.Started.Head, Pull: number, At: at}, State: p.Result.State,
+		Uses: p.Result.DependsOn, Destroyed: p.Member.Change == projects.Removed && p.Result.Phase.InPlace(),
+	}
+}
+
 // Consequences are for the projects whose records depend on the pull request's fate.
-func (s State) Consequences(now Situation) []Consequence {
+func (s State) Consequences(now Situation, at time.Time) []Consequence {
 	var rows []Row
 	if now.Finishable() && s.Head.Revision == now.Revision() {
 		rows = s.Rows()
@@ -81,7 +109,7 @@ func (s State) Consequences(now Situation) []Consequence {
 		if fated.State == ci.PullClosed && s.Project(row.ID).AppliedAsIs() {
 			fated.State = ci.PullMerged // The branch has these files already.
 		}
-		all[i] = Consequence{Pull: fated, Row: row, Ends: s.movedAway(row)}
+		all[i] = Consequence{Pull: fated, Row: row, Ends: s.movedAway(row), unrecorded: s.Project(row.ID).unrecorded(now.Number, at)}
 	}
 	return all
 }
@@ -91,7 +119,7 @@ func (s State) movedAway(row Row) *ID {
 	notDestroyed := row.Change == projects.Removed && row.Phase != Applied
 	madeAnew := p.Started != nil && p.Started.FromNothing
 	switch {
-	case notDestroyed && s.heir(p.Result) != "":
+	case notDestroyed && s.heir(p.Result).Name != "":
 		return &row.ID
 	case notDestroyed || madeAnew || !row.Phase.InPlace():
 		return nil

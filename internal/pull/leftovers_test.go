@@ -13,7 +13,7 @@ import (
 // consequences are as "DIR FATE ends DIR, ...".
 func (s *scene) consequences() string {
 	var lines []string
-	for _, c := range s.state.Consequences(s.now) {
+	for _, c := range s.state.Consequences(s.now, s.clock) {
 		line := c.Row.Dir + " " + string(c.Pull.State)
 		if c.Ends != nil {
 			line += " ends " + c.Ends.Dir
@@ -119,4 +119,25 @@ func TestDetectionLooksForWhatIsNotUndone(t *testing.T) {
 	s.applySolo()
 	s.push()
 	started("", "")
+}
+
+func TestAnApplyOfFormat1GetsItsRecordAtTheEnd(t *testing.T) {
+	for name, test := range map[string]struct {
+		fate     ci.PullState
+		onBranch bool
+		want     pull.Standing
+	}{
+		"a close":                  {ci.PullClosed, true, pull.Ahead},
+		"a close of a new project": {ci.PullClosed, false, pull.Orphaned},
+		"a merge":                  {ci.PullMerged, true, pull.Unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := opened(t, "solo")
+			applied := pull.Result{Revision: s.now.Revision(), Command: 1, Phase: pull.Applied}
+			s.state = s.state.With(pull.Project{Member: s.member("solo"), Result: applied, Started: &pull.Start{Command: 1, Unrecorded: true}})
+			s.now.State = test.fate
+			record := s.state.Consequences(s.now, s.clock)[0].On(pull.Deployment{})
+			expect.Equal(t, record.Standing(test.onBranch, "today's digest"), test.want)
+		})
+	}
 }

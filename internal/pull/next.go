@@ -304,7 +304,7 @@ func (n *scheduler) applyAction(p *projects.Project, met obstacle) (Action, bool
 	case !c.Runs(p):
 		return hold(OtherEnvironment, "")
 	case covered && met.name == "":
-		if user := n.user(p); user != "" {
+		if user := n.user(n.graph, p); user != "" {
 			return hold(StillUsed, user)
 		}
 		return n.action(ApplyPlan, p), true
@@ -312,24 +312,4 @@ func (n *scheduler) applyAction(p *projects.Project, met obstacle) (Action, bool
 		return n.action(MakePlan, p), true
 	}
 	return hold(AfterUnapplied, met.name)
-}
-
-// user names a living project whose state may still use a removed one.
-func (n *scheduler) user(p *projects.Project) string {
-	if p.Change != projects.Removed {
-		return ""
-	}
-	for _, living := range slices.Concat(n.graph.Dependents(p), n.graph.users[p.ID]) {
-		row := n.row(living.ID)
-		neverDeployed := row != nil && row.EmptyState
-		if living.Change == projects.Removed || neverDeployed {
-			continue
-		}
-		stillReads := slices.ContainsFunc(living.Upstreams, func(edge projects.Upstream) bool { return edge.Project == p && edge.ReadsOutputs() })
-		unapplied := row != nil && !row.Phase.InPlace()
-		if stillReads || unapplied {
-			return living.Name
-		}
-	}
-	return ""
 }

@@ -11,8 +11,8 @@ import (
 // and after it has planned again, what Weigh makes of the two.
 
 // Withheld returns the project's row. It is true if the apply has to leave the project alone, and the row is then the reply.
-// deployments are needed only for a removed project.
-func (s State) Withheld(c Command, g *Graph, p *projects.Project, deployments []Deployment) (Row, bool) {
+// users are from Graph.Users.
+func (s State) Withheld(c Command, p *projects.Project, users []Deployment) (Row, bool) {
 	row, inRun := s.Row(p.ID)
 	if !inRun {
 		return row, true
@@ -20,8 +20,8 @@ func (s State) Withheld(c Command, g *Graph, p *projects.Project, deployments []
 	if row.Phase.Finished() {
 		return row.Held(Cause{Kind: NothingLeft}), true
 	}
-	if user := s.StillUsing(g, p, deployments); user != "" {
-		return row.Held(Cause{Kind: StillUsed, Project: user}), true
+	if cause := s.stillUsedBy(users); cause.Kind != "" {
+		return row.Held(cause), true
 	}
 	// A void plan and a preview need a real plan in any case, so those go on.
 	appliable := s.storedPlan(p.ID) != nil && row.Plan != nil && row.Phase != Preview
@@ -125,7 +125,7 @@ func (s State) unappliable(c Command, g *Graph, a Attempt) Cause {
 		return Cause{Kind: FleetingState}
 	}
 	if a.Project.Change == projects.Removed {
-		if heir := s.heir(Result{State: a.State, Objects: a.objects(s.Head.Salt)}); heir != "" {
+		if heir := s.heir(Result{State: a.State, Objects: a.objects(s.Head.Salt)}).Name; heir != "" {
 			return Cause{Kind: StateTakenOver, Project: heir}
 		}
 	}

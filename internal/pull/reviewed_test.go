@@ -106,7 +106,7 @@ func TestWhatAnApplyLeavesAlone(t *testing.T) {
 		s.plan("solo", changes("one"))
 		s.ask(pull.VerbApply)
 	}
-	user := pull.Deployment{ID: id("net"), Uses: solo, Unapplied: pull.Unapplied{Pulls: []int{2}}}
+	user := pull.Deployment{ID: id("net"), Uses: solo}
 	for _, test := range []struct {
 		name        string
 		play        func(*scene)
@@ -131,13 +131,13 @@ func TestWhatAnApplyLeavesAlone(t *testing.T) {
 			s.project("solo").Change = projects.None
 			s.ask(pull.VerbApply)
 		}, nil, "unplanned"},
-		{"a removed project that a deployed one uses", planThenAsk, []pull.Deployment{user}, "waiting/still_used"},
+		{"a removed project that a deployed one uses", planThenAsk, []pull.Deployment{user}, "waiting/used_when_applied"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := opened(t, "solo")
 			test.play(s)
 			got := ""
-			if reply, withheld := s.state.Withheld(s.command, s.graph(), s.project("solo"), test.deployments); withheld {
+			if reply, withheld := s.state.Withheld(s.command, s.project("solo"), test.deployments); withheld {
 				got = describe(reply.Result)
 			}
 			expect.Equal(t, got, test.want)

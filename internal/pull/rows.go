@@ -177,7 +177,7 @@ func (v *view) result(member Member) Result {
 		}
 	}
 	if result.Plan != nil && member.Change == projects.Removed {
-		if heir := v.heir(result); heir != "" {
+		if heir := v.heir(result).Name; heir != "" {
 			return Result{Revision: result.Revision, Command: result.Command, Phase: Failed, Cause: Cause{Kind: StateTakenOver, Project: heir}}
 		}
 	}
@@ -221,16 +221,17 @@ func (v *view) cameTrue(id ID, result Result, upstream ID) bool {
 	return previewed && asPlanned && result.Saw[upstream] == disturbance.Generation-1
 }
 
-// heir names an added project that has the state of a removed one, or some of the objects in it. A state that is moved is often copied.
-func (s State) heir(removed Result) string {
+// heir returns an added project that has the state of a removed one, or some of the objects in it, since a state that is moved is often copied.
+// It has no name if there is none.
+func (s State) heir(removed Result) Member {
 	for _, id := range s.added {
 		added := s.Project(id).Result
 		sameState := removed.State != "" && added.State == removed.State
 		if sameState || overlap(added.Objects, removed.Objects) {
-			return s.members[id].Name
+			return s.members[id]
 		}
 	}
-	return ""
+	return Member{}
 }
 
 // overlap reports whether two sorted lists have an element in common.

@@ -157,6 +157,8 @@ type Start struct {
 	Head, BaseCommit string
 	// FromNothing is true if one of the pull request's applies began on an empty state.
 	FromNothing bool
+	// Unrecorded is true for an apply of format 1, which left no record of what is deployed.
+	Unrecorded bool
 }
 
 // Disturbance voids the results that a reader got before an upstream's apply.

@@ -237,7 +237,7 @@ func (e ApplyBegan) step(s State) ([]Write, error) {
 	}
 	start := Start{Head: c.Head, BaseCommit: c.BaseCommit}
 	if e.Stray && p.Started != nil {
-		start = *p.Started
+		start.Head, start.BaseCommit = p.Started.Head, p.Started.BaseCommit
 	}
 	earlierFromNothing := p.Started != nil && p.Started.FromNothing
 	start.FromNothing = result.EmptyState || earlierFromNothing

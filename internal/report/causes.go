@@ -159,7 +159,9 @@ func explainApply(c pull.Cause, _ string) string {
 	case pull.AfterUnapplied:
 		return fmt.Sprintf("Not applied, because `%s` goes first and is not applied yet.", c.Project)
 	case pull.StillUsed:
-		return fmt.Sprintf("Not destroyed, because `%s` still uses it. Change `%[1]s` so that it does not, and apply that first.", c.Project)
+		return fmt.Sprintf("Not destroyed, because `%s` still uses it. Change `%[1]s` so that it does not and apply that first, or destroy both.", c.Project)
+	case pull.UsedWhenApplied:
+		return usedWhenApplied(c)
 	case pull.OtherIdentity:
 		return "The plan and the apply ran under different identities (" + Names(c.Names...) + "), which may be why the plans differ."
 	}
@@ -209,4 +211,13 @@ func Sentence(text string) string {
 		return strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text
+}
+
+func usedWhenApplied(c pull.Cause) string {
+	text := fmt.Sprintf("Not destroyed, because `%s` still uses it, as it was last applied. ", c.Project)
+	if len(c.Pulls) > 0 {
+		return text + fmt.Sprintf("That apply came from #%d, which is still open. Take the change back there first.", c.Pulls[0])
+	}
+	return text + fmt.Sprintf("Run `furrow plan %s` and apply that first. If furrow no longer manages `%s`, run `furrow forget %[1]s` on a laptop.",
+		Selector(c.Project), c.Project)
 }

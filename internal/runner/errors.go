@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/furrow-ci/furrow/internal/plan"
+	"github.com/furrow-ci/furrow/projects"
 )
 
 // StepError is a command or hook that failed.
@@ -35,6 +36,10 @@ type NoOutputsError struct {
 	error
 	// Missing are the attributes that were looked for. With none, an upstream has no state or no outputs at all.
 	Missing []string
+	// Empty are the upstreams that may be the ones with no outputs at all.
+	Empty []*projects.Project
+	// blocks name the terraform_remote_state blocks that found no state.
+	blocks []string
 }
 
 // StateMovedError is a saved plan whose state has changed since.
@@ -51,6 +56,7 @@ func failed(step string, err error, output string) error {
 var (
 	noState          = regexp.MustCompile(`Unable to find remote state|No stored state was found|detected no outputs`)
 	missingAttribute = regexp.MustCompile(`does not have an attribute named\s+"([^"]+)"`)
+	remoteStateBlock = regexp.MustCompile(`\swith (?:module\..*\.)?data\.terraform_remote_state\.([^\s\[,]+)`)
 )
 
 // classified is the one place that reads the tool's errors.
@@ -73,6 +79,9 @@ func classified(err error, output string) error {
 	switch {
 	case noState.MatchString(output):
 		lack.Missing = nil
+		for _, found := range remoteStateBlock.FindAllStringSubmatch(output, -1) {
+			lack.blocks = append(lack.blocks, found[1])
+		}
 	case len(lack.Missing) == 0:
 		return err
 	}
@@ -84,6 +93,33 @@ func followsFromNoState(diagnostic plan.Diagnostic) bool {
 	text := diagnostic.Summary + " " + diagnostic.Detail
 	aftermath := []string{`There is no variable named "dependency"`, "Unsuitable value", "resolving dependency"}
 	return noState.MatchString(text) || slices.ContainsFunc(aftermath, func(words string) bool { return strings.Contains(text, words) })
+}
+
+// findEmpty says which upstreams a plan's lack of outputs can be about. A block with a mistyped location is about none.
+func (s *Session) findEmpty(err error) {
+	lack, lacks := errors.AsType[*NoOutputsError](err)
+	if !lacks || len(lack.Missing) > 0 {
+		return
+	}
+	unmatched := slices.Clone(lack.blocks)
+	for _, edge := range s.project.Upstreams {
+		for _, read := range edge.RemoteStates {
+			if slices.Contains(lack.blocks, read.Block) {
+				lack.Empty = append(lack.Empty, edge.Project)
+				unmatched = slices.DeleteFunc(unmatched, func(block string) bool { return block == read.Block })
+			}
+		}
+	}
+	hasNoOutputs := func(p *projects.Project) bool { return len(s.runner.cachedOutputs(p).outputs) == 0 }
+	for _, edge := range s.project.Upstreams {
+		// To read a dependency, Terragrunt may evaluate that unit, and so read its dependencies too.
+		byTerragrunt := edge.Dependency && len(lack.blocks) == 0
+		emptyDependency := byTerragrunt && slices.ContainsFunc(append(dependencies(edge.Project), edge.Project), hasNoOutputs)
+		hiddenRead := len(unmatched) > 0 && len(edge.RemoteStates) == 0 && hasNoOutputs(edge.Project)
+		if emptyDependency || hiddenRead {
+			lack.Empty = append(lack.Empty, edge.Project)
+		}
+	}
 }
 
 func outputOf(err error) string {

@@ -77,6 +77,7 @@ func (s *Session) Plan(ctx context.Context, scope Scope) (*Planned, error) {
 		err = s.perform(ctx, w)
 	}
 	if err := s.learnDependencies(ctx, err); err != nil {
+		s.findEmpty(err)
 		return nil, err
 	}
 	return planned, s.hook(ctx, "after_plan", hooks.AfterPlan)

@@ -125,7 +125,7 @@ func (d Deployments) Update(ctx context.Context, id pull.ID, change func(pull.De
 
 // Forget deletes a record.
 func (d Deployments) Forget(ctx context.Context, id pull.ID) error {
-	return d.Update(ctx, id, func(pull.Deployment) pull.Deployment { return pull.Deployment{} })
+	return remove(ctx, d.Table, d.at(id))
 }
 
 // Ended is for lockstore.Table. It reports whether the apply under a lease recorded its end.

@@ -100,7 +100,8 @@ func (r result1) project() pull.Project {
 	row := r.Outcome.row()
 	result := row.Result
 	result.Revision, result.Command, result.Run = pull.Revision(r.revision), r.Number, r.Batch
-	result.State, result.EmptyState, result.Changing, result.Inputs = r.State, r.EmptyState, r.Changing, r.Inputs
+	// The digest of the inputs is left out, since it would pass for one of today's that differs.
+	result.State, result.EmptyState, result.Changing = r.State, r.EmptyState, r.Changing
 	p := pull.Project{Member: row.Member, Before: r.Before}
 	if r.Plan != nil {
 		result.Plan = r.Plan.open()
@@ -128,7 +129,7 @@ func fromLedger(record lockstore.Record, records []lockstore.Record, state pull.
 	for _, s := range l.Started {
 		p := state.Project(s.ID)
 		p.Member.ID, p.Member.Name, p.Member.Former = s.ID, s.Name, s.Former
-		p.Started = &pull.Start{Command: 1, Head: s.Head, BaseCommit: s.BaseCommit}
+		p.Started = &pull.Start{Command: 1, Head: s.Head, BaseCommit: s.BaseCommit, Unrecorded: true}
 		state = state.With(p)
 	}
 	rounds := map[pull.ID]int{}

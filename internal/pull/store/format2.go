@@ -99,6 +99,7 @@ type start struct {
 	Head        string `json:"head"`
 	BaseCommit  string `json:"base_commit"`
 	FromNothing bool   `json:"from_nothing,omitempty"`
+	Unrecorded  bool   `json:"unrecorded,omitempty"`
 }
 
 type disturbance struct {

@@ -198,7 +198,6 @@ func TestFormat1OpensWhole(t *testing.T) {
 
 	last, err := store.DecodeLastPlan(format1(t, "last"))
 	expect.NoError(t, err)
-	row.Inputs = "inputs"
 	expect.Equal(t, last, row)
 
 	state, err := records.Load(ctx)
@@ -215,7 +214,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	want.State, want.EmptyState, want.Changing = "state", true, []string{"changing"}
 	want.Plan = &pull.Plan{ID: "id", Fingerprint: project.Result.Plan.Fingerprint, Scope: all.Scope, Saved: new(filled[pull.SavedPlan]()), Format1: true}
 	expect.Equal(t, project.Result, want)
-	expect.Equal(t, project.Started, &pull.Start{Command: 1, Head: "head", BaseCommit: "basecommit"})
+	expect.Equal(t, project.Started, &pull.Start{Command: 1, Head: "head", BaseCommit: "basecommit", Unrecorded: true})
 	fingerprint, err := json.Marshal(want.Plan.Fingerprint)
 	expect.NoError(t, err)
 	expect.Equal(t, bytes.Contains(format1(t, "result"), fingerprint), true)

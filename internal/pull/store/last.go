@@ -12,8 +12,7 @@ import (
 type lastPlan struct {
 	Format int `json:"format"`
 	Row    row `json:"row"`
-	// Inputs and Outcome are those of format 1.
-	Inputs  string   `json:"inputs,omitempty"`
+	// Outcome is that of format 1, whose digest of the inputs cannot be compared with today's.
 	Outcome outcome1 `json:"outcome,omitzero"`
 }
 
@@ -31,9 +30,7 @@ func DecodeLastPlan(data []byte) (pull.Row, error) {
 	}
 	switch stored.Format {
 	case 1:
-		last := stored.Outcome.row()
-		last.Inputs = stored.Inputs
-		return last, nil
+		return stored.Outcome.row(), nil
 	case lockstore.RecordFormat:
 		return stored.Row.open(), nil
 	}

@@ -16,9 +16,6 @@ import (
 	"github.com/furrow-ci/furrow/lockstore"
 )
 
-// keepEnded is how long the records of a closed or merged pull request last.
-const keepEnded = 90 * 24 * time.Hour
-
 // Effects carry out the writes that reach beyond the table.
 type Effects struct {
 	// Confirm returns pull.ErrOutdated if the forge has another revision.
@@ -219,12 +216,12 @@ func (p *Pull) Record(ctx context.Context, event pull.Event) error {
 			return err
 		}
 		state := p.adopt(found...)
-		_, writes, err := state.Step(event)
+		after, writes, err := state.Step(event)
 		if err != nil {
 			return err
 		}
 		record.Expires = time.Time{}
-		if state.Head.Ended {
+		if state.Head.Ended && after.Head.Ended {
 			record.Expires = time.Now().Add(keepEnded)
 		}
 		for _, write := range writes {
@@ -343,33 +340,6 @@ func (p *Pull) DropPlanFile(ctx context.Context, id pull.ID) error {
 	return p.Record(ctx, pull.PlanFileDropped{ID: id, Saved: *saved})
 }
 
-// Expire makes every record of an ended pull request go after 90 days. Without ended, it keeps them for good again.
-func (p *Pull) Expire(ctx context.Context, ended bool) error {
-	var records []lockstore.Record
-	// The head goes last, since it says that the others are still to do.
-	for _, prefix := range []string{projectPrefix, runPrefix, jobPrefix, "roster#", "published#", "status#", "ledger#"} {
-		found, err := p.table.ReadAll(ctx, p.at(prefix))
-		if err != nil {
-			return err
-		}
-		records = append(records, found...)
-	}
-	for _, record := range records {
-		if record.Expires.IsZero() != ended {
-			continue
-		}
-		record.Expires = time.Time{}
-		if ended {
-			record.Expires = time.Now().Add(keepEnded)
-		}
-		// Whoever has written it since is at work, and sets the expiry at its own end.
-		if err := p.table.Write(ctx, record); err != nil && !errors.Is(err, lockstore.ErrConflict) {
-			return err
-		}
-	}
-	return nil
-}
-
 // unmarshal leaves the zero value for a record that does not exist.
 func unmarshal[T any](record lockstore.Record) (value T, err error) {
 	if record.JSON != nil && json.Unmarshal(record.JSON, &value) != nil {
@@ -383,4 +353,11 @@ func marshal[T any](record *lockstore.Record, value T) (err error) {
 	record.Format = lockstore.RecordFormat
 	record.JSON, err = json.Marshal(value)
 	return err
+}
+
+func remove(ctx context.Context, table *lockstore.Table, at lockstore.Address) error {
+	return table.Update(ctx, at, func(record *lockstore.Record) error {
+		record.JSON = nil
+		return nil
+	})
 }

@@ -37,12 +37,18 @@ func TestTheRecordsOfAnEndedPullRequestLast90Days(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				ctx, records := t.Context(), open(newTable())
+				ctx, table := t.Context(), newTable()
+				records := open(table)
+				expect.NoError(t, records.Activate(ctx))
 				expect.NoError(t, records.Put(ctx, filled[pull.Head](), filled[pull.Roster](), filled[pull.Project]()))
-				expect.NoError(t, records.Expire(ctx, true))
+				expect.NoError(t, records.End(ctx, ""))
 				if test.reopened {
-					expect.NoError(t, records.Expire(ctx, false))
+					expect.NoError(t, records.Revive(ctx))
+					expect.NoError(t, records.Record(ctx, pull.Commanded{Revision: filled[pull.Revision]()}))
 				}
+				active, err := store.Active(ctx, table)
+				expect.NoError(t, err)
+				expect.Equal(t, len(active) == 1, test.reopened)
 				time.Sleep(test.wait)
 				state, err := records.Load(ctx)
 				expect.NoError(t, err)

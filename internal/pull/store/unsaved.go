@@ -129,11 +129,7 @@ func (u Unsaved) Drop(ctx context.Context, kept Kept) error {
 		addresses = append(addresses, u.pieceAt(kept, i))
 	}
 	for _, at := range addresses {
-		err := u.Table.Update(ctx, at, func(record *lockstore.Record) error {
-			record.JSON = nil
-			return nil
-		})
-		if err != nil {
+		if err := remove(ctx, u.Table, at); err != nil {
 			return err
 		}
 	}
