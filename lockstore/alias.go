@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
 // alias leads from a name that only a clone computes to the one that CI uses.
@@ -36,7 +37,7 @@ func readAlias(item Item) (string, error) {
 // Alias makes name lead to this repository, with no write if it does already.
 // The repository's own name needs no item, and loses one that is left from before its forge moved.
 func (t *Table) Alias(ctx context.Context, name string) error {
-	return t.rewrite(ctx, aliasAddress(name), func(item Item) ([]byte, error) {
+	return t.rewrite(ctx, aliasAddress(name), time.Time{}, func(item Item) ([]byte, error) {
 		if _, err := readAlias(item); err != nil || name == t.Repository {
 			return nil, err
 		}

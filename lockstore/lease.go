@@ -17,6 +17,8 @@ type LeaseRequest struct {
 	Job     string
 	Keys    []Key
 	Purpose Purpose
+	// Unclaimed lets a pull request apply with no claim. One that is merged cannot be closed, and any of its jobs may release its claims.
+	Unclaimed bool
 	// AtOnce refuses to wait for another run.
 	AtOnce bool
 	// Waiting is told when another run has to finish first.
@@ -52,6 +54,9 @@ type Lease struct {
 	items []Address
 	// before is what BeginApply changed in each item, to put back if the apply never starts.
 	before map[Address]applyFields
+	// needsClaim is true where the loss of the claim stops an apply.
+	needsClaim bool
+	cover      *cover
 
 	mu       sync.Mutex
 	applying bool
@@ -88,6 +93,7 @@ func (t *Table) Lease(ctx context.Context, request LeaseRequest) (*Lease, error)
 
 func (t *Table) lease(ctx context.Context, request LeaseRequest, items []Address) (*Lease, error) {
 	l := &Lease{table: t, run: Run{Owner: request.Owner, Job: request.Job, Token: rand.Text()}, before: map[Address]applyFields{}}
+	l.needsClaim = request.Owner.Pull != 0 && !request.Unclaimed
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
 	// An interrupted child needs time to save its state, and the lease has to cover that.
 	l.renewals, l.stopRenewals = context.WithCancel(context.WithoutCancel(ctx))
@@ -204,6 +210,9 @@ func (l *Lease) Token() string { return l.run.Token }
 // Overwrites returns the other pull requests whose unmerged work an apply under this lease would undo.
 func (l *Lease) Overwrites() map[Key]Owner {
 	others := map[Key]Owner{}
+	if l.cover != nil && l.cover.twin != nil {
+		others = l.cover.twin.Overwrites()
+	}
 	for _, lock := range l.Found {
 		if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) {
 			others[lock.Key] = *other
@@ -214,20 +223,13 @@ func (l *Lease) Overwrites() map[Key]Owner {
 
 // BeginApply runs just before an apply, and can still cancel it. From here on, the lease's expiry means "interrupted".
 func (l *Lease) BeginApply() error {
-	known := l.Overwrites()
 	for _, at := range l.items {
 		err := l.table.update(l.ctx, at, func(lock *Lock, now time.Time) error {
-			if err := l.renew(lock, now); err != nil {
+			if err := l.mayApply(lock, now); err != nil {
 				return err
 			}
-			if held := lock.blocks(l.run.Owner); held != nil {
-				return held
-			}
-			if l.run.Pull != 0 && lock.Claim == nil {
+			if l.needsClaim && lock.Claim == nil {
 				return ErrUnclaimed
-			}
-			if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) && known[lock.Key] != *other {
-				return fmt.Errorf("%s gave up what it had applied here while this run was planning: give the command again", other)
 			}
 			if !lock.Lease.Applying {
 				l.before[at] = applyFields{claimApplied: lock.Claim != nil && lock.Claim.Applied, unmerged: lock.UnmergedApply}
@@ -240,10 +242,30 @@ func (l *Lease) BeginApply() error {
 			return err
 		}
 	}
+	if err := l.takeOver(); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.applying = l.ctx.Err() == nil
 	return context.Cause(l.ctx)
+}
+
+// mayApply renews the lease on a lock, and finds what has come to stand in the way since it was taken.
+func (l *Lease) mayApply(lock *Lock, now time.Time) error {
+	if err := l.renew(lock, now); err != nil {
+		return err
+	}
+	if held := lock.blocks(l.run.Owner); held != nil {
+		return held
+	}
+	seen := slices.ContainsFunc(l.Found, func(found Lock) bool {
+		return found.Key == lock.Key && lock.UnmergedApply != nil && found.hasUnmergedApplyOf(*lock.UnmergedApply)
+	})
+	if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) && !seen {
+		return fmt.Errorf("%s gave up what it had applied here while this run was planning: give the command again", other)
+	}
+	return nil
 }
 
 func (a applyFields) writeTo(lock *Lock) {
@@ -300,6 +322,9 @@ func (l *Lease) end(change func(Address, *Lock)) error {
 	l.renewing.Wait()
 	defer l.cancel(nil)
 	var failures []error
+	if l.cover != nil && l.cover.twin != nil {
+		failures = append(failures, l.cover.twin.Close())
+	}
 	for _, at := range l.items {
 		failures = append(failures, l.table.update(context.WithoutCancel(l.ctx), at, func(lock *Lock, _ time.Time) error {
 			change(at, lock)

@@ -81,8 +81,8 @@ var leaseRules = map[string]func(scene){
 	"an apply that recorded its end was not interrupted": func(s scene) {
 		lease := s.applying(pull(1), "a")
 		s.expire()
-		s.Ended = func(_ context.Context, _ lockstore.Key, token string) (bool, error) {
-			return token == lease.Token(), nil
+		s.Ended = func(_ context.Context, _ lockstore.Key, apply lockstore.Run) (bool, error) {
+			return apply.Token == lease.Token(), nil
 		}
 		s.shows("a: applied #1")
 		s.release(lockstore.Release{Pull: 1, Landed: true})
@@ -96,6 +96,37 @@ var leaseRules = map[string]func(scene){
 		s.says(lease.BeginApply(), "#1 gave up what it had applied")
 		expect.NoError(s.t, lease.Close())
 		equal(s.t, s.lease(laptop, "a").Overwrites(), map[lockstore.Key]lockstore.Owner{keys("a")[0]: pull(1)})
+	},
+	"a state is held under the key that last applied it": func(s scene) {
+		first := s.covering(pull(1), "a")
+		expect.NoError(s.t, first.BeginApply())
+		second := s.lease(laptop, "b")
+		s.says(second.Cover(state), "its state was last applied from `a`, which is locked: #1 holds it")
+		s.expire()
+		s.says(s.lease(pull(1), "c").Cover(state), "an apply of #1 was interrupted")
+	},
+	"unmerged work is overwritten from another key too": func(s scene) {
+		first := s.covering(pull(1), "a")
+		expect.NoError(s.t, errors.Join(first.BeginApply(), first.Close()))
+		s.release(lockstore.Release{Pull: 1})
+		second := s.covering(pull(2), "b")
+		equal(s.t, second.Overwrites(), map[lockstore.Key]lockstore.Owner{keys("a")[0]: pull(1)})
+		expect.NoError(s.t, errors.Join(second.BeginApply(), second.Close()))
+		s.shows("b: applied #2")
+		s.says(s.lease(pull(1), "a").Cover(state), "last applied from `b`")
+	},
+	"of two first applies to one state, one begins": func(s scene) {
+		first, second := s.covering(pull(1), "a"), s.covering(pull(2), "b")
+		expect.NoError(s.t, first.BeginApply())
+		equal(s.t, errors.Is(second.BeginApply(), lockstore.ErrStateTaken), true)
+		expect.NoError(s.t, errors.Join(first.Close(), second.Close()))
+		s.shows("a: applied #1", "b: claimed #2")
+	},
+	"a merged pull request's apply outlasts its claim": func(s scene) {
+		lease, err := s.Lease(s.t.Context(), lockstore.LeaseRequest{Owner: pull(1), Keys: keys("a"), Unclaimed: true})
+		expect.NoError(s.t, err)
+		expect.NoError(s.t, errors.Join(lease.BeginApply(), lease.Close()))
+		s.shows()
 	},
 	"an apply that reports its end late was not interrupted": func(s scene) {
 		lease := s.applying(pull(1), "a")
@@ -212,4 +243,15 @@ func TestLeasesThroughTheFaultProxy(t *testing.T) {
 	rival.eventually("apply: applied #1 applying #1 waiting [2]")
 	expect.NoError(t, errors.Join(apply.Context().Err(), survivor.Context().Err(), apply.Close(), survivor.Close()))
 	rival.shows("apply: applied #1 waiting [2]")
+}
+
+const state = "s3://states/one"
+
+// covering claims and leases a key for an apply to state.
+func (s scene) covering(owner lockstore.Owner, dir string) *lockstore.Lease {
+	s.t.Helper()
+	s.claim(owner.Pull, dir)
+	lease := s.lease(owner, dir)
+	expect.NoError(s.t, lease.Cover(state))
+	return lease
 }

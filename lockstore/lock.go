@@ -176,9 +176,18 @@ type HeldError struct {
 	Since  time.Time
 	// StateKept is as in Run.
 	StateKept bool
+	// Twin is true if Key is not the project's own, but the last to apply its state.
+	Twin bool
 }
 
 func (e *HeldError) Error() string {
+	if e.Twin {
+		return fmt.Sprintf("its state was last applied from `%s`, which is locked: %s", e.Key.Dir, e.why())
+	}
+	return e.why()
+}
+
+func (e *HeldError) why() string {
 	if e.StateKept {
 		return fmt.Sprintf("an apply of %s could not save its state, so furrow has kept the state: "+
 			"push it with `furrow state restore`, as furrow's reply to that apply says", e.Holder)
@@ -190,7 +199,8 @@ func (e *HeldError) Error() string {
 		return fmt.Sprintf("an apply of %s was interrupted, or has lost the lock table: "+
 			"make sure that its job has ended, check the state, then free it with `furrow unlock --force`", e.Holder)
 	case SameState:
-		return fmt.Sprintf("%s holds the same state under another project: give one of them a backend key of its own", e.Holder)
+		return fmt.Sprintf("%s holds the same state under another project: wait until that pull request has ended, "+
+			"or, if this project is a copy, give it a backend key of its own", e.Holder)
 	case Needed:
 		return fmt.Sprintf("%s needs it too and holds another project of this change, so it goes first", e.Holder)
 	case Newer:

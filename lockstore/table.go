@@ -28,7 +28,7 @@ type Table struct {
 	Repository string
 	Timings    Timings
 	// Ended, if set, reports whether an apply recorded its end although its lease was never given back.
-	Ended func(ctx context.Context, key Key, token string) (bool, error)
+	Ended func(ctx context.Context, key Key, apply Run) (bool, error)
 }
 
 func (t *Table) address(key Key) Address { return Address{Partition: t.Repository, Name: key.String()} }
@@ -70,7 +70,7 @@ func (t *Table) decode(ctx context.Context, item Item) (Lock, error) {
 	if err != nil || lock.Interrupted == nil || t.Ended == nil {
 		return lock, err
 	}
-	ended, err := t.Ended(ctx, lock.Key, lock.Interrupted.Token)
+	ended, err := t.Ended(ctx, lock.Key, *lock.Interrupted)
 	if ended {
 		lock.Interrupted = nil
 	}
@@ -117,7 +117,7 @@ func decodeLock(item Item) (Lock, error) {
 
 // rewrite is the one way to write: read, decide, and write if nobody else has. No data means no item.
 // A write whose reply is lost can look like a conflict, so decide must be safe to run on its own result.
-func (t *Table) rewrite(ctx context.Context, at Address, decide func(Item) ([]byte, error)) error {
+func (t *Table) rewrite(ctx context.Context, at Address, expires time.Time, decide func(Item) ([]byte, error)) error {
 	return t.Retry(ctx, func() error {
 		item, err := t.Store.Get(ctx, at)
 		if err != nil {
@@ -133,7 +133,7 @@ func (t *Table) rewrite(ctx context.Context, at Address, decide func(Item) ([]by
 		case data == nil:
 			return t.Store.Delete(ctx, at, item.Revision)
 		}
-		return t.Store.Put(ctx, Item{Address: at, Revision: rand.Text(), Data: data}, item.Revision)
+		return t.Store.Put(ctx, Item{Address: at, Revision: rand.Text(), Data: data, Expires: expires}, item.Revision)
 	})
 }
 
@@ -159,9 +159,16 @@ func pause(ctx context.Context, length time.Duration) error {
 	}
 }
 
+// keepPullLease removes the item of a pull request's own lease, if the last job to hold it was killed.
+const keepPullLease = 24 * time.Hour
+
 // update changes one lock. now is the store's time.
 func (t *Table) update(ctx context.Context, at Address, change func(lock *Lock, now time.Time) error) error {
-	return t.rewrite(ctx, at, func(item Item) ([]byte, error) {
+	var expires time.Time
+	if at.Partition != t.Repository {
+		expires = time.Now().Add(keepPullLease)
+	}
+	return t.rewrite(ctx, at, expires, func(item Item) ([]byte, error) {
 		lock, err := t.decode(ctx, item)
 		if err != nil {
 			return nil, err

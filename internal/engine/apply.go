@@ -31,6 +31,11 @@ func (w *work) apply(ctx context.Context, state pull.State) done {
 		return done{visit: pull.WasHeld, reply: row}
 	}
 	reviewed := state.Reviewed(w.command, p.ID)
+	if reviewed != nil && reviewed.State != "" {
+		if err := w.lease.Cover(string(reviewed.State)); err != nil {
+			return w.stop(ctx, w.action, err)
+		}
+	}
 	a := w.planAgain(row, reviewed)
 	ruling, result := w.Records.State().Weigh(w.command, w.graph, a.Attempt, reviewed, w.Masker.Mask)
 	a.Result = result

@@ -1,10 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
@@ -54,20 +52,23 @@ func isRefusal(err error) bool {
 
 // answerError tells the pull request why nothing, or not everything, was done. The job's log has it in any case.
 func answerError(ctx context.Context, s *session, err error) {
-	verb := cmp.Or(s.command.Verb, pull.VerbUnlock)
+	subject := "`furrow " + string(s.command.Verb) + "`"
+	if s.command.Verb == "" {
+		subject = "The release of its locks"
+	}
 	draw := func(style report.Style) string {
 		failure := report.Report{Commit: s.now.Head, Problems: []string{s.Masker.Mask(err.Error())}}
-		return report.Reply(fmt.Sprintf("`furrow %s` failed", verb), failure, style)
+		return report.Reply(subject+" failed", failure, style)
 	}
 	if refusal, ok := errors.AsType[*pull.Refusal](err); ok {
-		draw = s.notice(fmt.Sprintf("`furrow %s` was refused", verb), refusal.Reasons...)
+		draw = s.notice(subject+" was refused", refusal.Reasons...)
 	}
 	if _, ok := errors.AsType[pull.Mistake](err); ok {
 		draw = func(style report.Style) string {
 			return report.Usage(s.Masker.Mask(report.Sentence(err.Error())), s.request.Usage, style)
 		}
 	}
-	if s.command.Asked || verb != pull.VerbPlan || s.now.State != ci.PullOpen {
+	if s.command.Asked || s.command.Verb != pull.VerbPlan || s.now.State != ci.PullOpen {
 		s.Warn(s.reply(ctx, draw))
 		return
 	}

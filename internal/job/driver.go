@@ -10,6 +10,7 @@ import (
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
+	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/lockstore"
 )
@@ -21,6 +22,7 @@ type driver struct {
 	applying  atomic.Bool
 
 	telling sync.Mutex
+	others  map[int]*store.Pull
 	// overwritten has, for each other pull request, the projects where its work is being undone.
 	overwritten map[int][]string
 }
@@ -28,20 +30,29 @@ type driver struct {
 func newDriver(s *session) *driver {
 	return &driver{
 		claims:    claims{locks: s.locks, checkout: s.checkout, command: s.command, held: map[pull.ID]*lockstore.HeldError{}},
-		publisher: s.publisher(), overwritten: map[int][]string{},
+		publisher: s.publisher(), others: map[int]*store.Pull{}, overwritten: map[int][]string{},
 	}
 }
 
 // Overwrite takes the other pull request's green away, so that it cannot merge as applied.
 func (d *driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error {
-	records := d.recordsOf(d.trust, other.Pull, fmt.Sprintf("Undone by #%d", d.now.Number))
-	if err := records.Record(ctx, pull.AboutToBeOverwritten{ID: id, By: d.owner().String()}); err != nil {
+	if err := d.other(other.Pull).Overwrite(ctx, pull.AboutToBeOverwritten{ID: id, By: d.owner().String()}); err != nil {
 		return fmt.Errorf("it would undo what %s applied, whose status cannot be set to pending first, so nothing was applied: %w", other, err)
 	}
 	d.telling.Lock()
 	defer d.telling.Unlock()
 	d.overwritten[other.Pull] = append(d.overwritten[other.Pull], name)
 	return nil
+}
+
+// other returns the same records of a pull request each time, so that they are read once.
+func (d *driver) other(number int) *store.Pull {
+	d.telling.Lock()
+	defer d.telling.Unlock()
+	if d.others[number] == nil {
+		d.others[number] = d.recordsOf(d.trust, number, fmt.Sprintf("Undone by #%d", d.now.Number))
+	}
+	return d.others[number]
 }
 
 // Applying has the comment say so, once. The jobs of a fanned-out run leave that to their first.

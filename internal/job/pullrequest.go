@@ -61,12 +61,17 @@ func (p *pullRequest) replyOnce(ctx context.Context, name string, mode ci.PostMo
 	return p.post(ctx, ci.Post{Pull: p.now.Number, Mode: mode, Marker: replyMarker(name)}, draw)
 }
 
-// tellEach posts one comment on each of some other pull requests, about all of its projects.
-func (p *pullRequest) tellEach(ctx context.Context, names map[int][]string, draw func(names string) drawing) {
+// tellEach posts one comment on each of some other pull requests, about all of its projects. It returns those that could not be told.
+// What it tells of has happened, so it goes on if the job is being cancelled.
+func (p *pullRequest) tellEach(ctx context.Context, names map[int][]string, draw func(names string) drawing) (untold []int) {
 	for _, number := range slices.Sorted(maps.Keys(names)) {
 		post := ci.Post{Pull: number, Mode: ci.Reply, Marker: replyMarker(rand.Text())}
-		p.Warn(p.post(ctx, post, draw(report.Names(slices.Compact(names[number])...))))
+		if err := p.post(context.WithoutCancel(ctx), post, draw(report.Names(slices.Compact(names[number])...))); err != nil {
+			p.Warn(err)
+			untold = append(untold, number)
+		}
 	}
+	return untold
 }
 
 func (p *pullRequest) post(ctx context.Context, post ci.Post, draw drawing) error {

@@ -37,8 +37,10 @@ func unlock(ctx context.Context, s *session) error {
 	force := s.command.Force
 	freed, err := s.locks.release(ctx, lockstore.Release{Match: match, Force: force, Landed: s.now.Finishable() && !force})
 	s.Warn(s.locks.dropPlanFiles(ctx, func(p pull.Project) bool { return match(lockstore.Key(p.Member.ID)) }))
-	tellEvicted(ctx, s, freed)
 	lines := engine.Released(freed)
+	for _, number := range tellEvicted(ctx, s, freed) {
+		lines = append(lines, fmt.Sprintf("The comment on #%d could not be written, so tell its author.", number))
+	}
 	if refusal, ok := errors.AsType[*pull.Refusal](err); ok {
 		return pull.Refuse(slices.Concat(refusal.Reasons, lines)...)
 	}
@@ -54,14 +56,14 @@ func unlock(ctx context.Context, s *session) error {
 	return s.reply(ctx, s.notice("Unlocked", lines...))
 }
 
-func tellEvicted(ctx context.Context, s *session, freed []lockstore.Freed) {
+func tellEvicted(ctx context.Context, s *session, freed []lockstore.Freed) (untold []int) {
 	evicted := map[int][]string{}
 	for _, key := range freed {
 		if holder := key.Holder.Pull; holder != s.now.Number && holder != 0 {
 			evicted[holder] = append(evicted[holder], engine.Label(key.Key))
 		}
 	}
-	s.tellEach(ctx, evicted, func(names string) drawing {
+	return s.tellEach(ctx, evicted, func(names string) drawing {
 		return s.notice("A lock was taken away", fmt.Sprintf("`%s` released this pull request's lock on %s by force, from #%d. "+
 			"Comment `furrow plan` to plan and claim it again.", s.command.Actor, names, s.now.Number))
 	})

@@ -122,7 +122,7 @@ func (r *Run) Apply(ctx context.Context, confirm func(report.Report) error) (rep
 	pull.SortRows(rows)
 	applied := r.report(rows)
 	if err == nil && ctx.Err() == nil && !applied.Has(report.Failed, report.Locked, report.Stale) {
-		err = r.unfinished(chosen, applied.Has(report.Applied))
+		err = r.unfinished(chosen, applied)
 	}
 	return applied, err
 }
@@ -172,12 +172,23 @@ func (r *Run) round(ctx context.Context, chosen []*projects.Project, shown []pul
 }
 
 // unfinished refuses an apply that leaves work which it was asked for, or that did nothing although there is some.
-func (r *Run) unfinished(chosen []*projects.Project, appliedSome bool) error {
-	names := pull.NamesOf(r.Request.Unapplied(r.selected(chosen), appliedSome))
-	if len(names) == 0 {
+func (r *Run) unfinished(chosen []*projects.Project, applied report.Report) error {
+	left := r.Request.Unapplied(r.selected(chosen), applied.Has(report.Applied))
+	if len(left) == 0 {
 		return nil
 	}
-	return pull.Refuse("Not applied: " + report.Names(names...) + ". Each waits for another project, or has to be named with -p.")
+	reasons := []string{"Not applied: " + report.Names(pull.NamesOf(left)...) + "."}
+	for _, outcome := range applied.Outcomes {
+		isLeft := slices.ContainsFunc(left, func(row pull.Row) bool { return row.ID == outcome.ID })
+		switch {
+		case !isLeft:
+		case outcome.Change == projects.Removed && !r.Request.Destroy:
+			reasons = append(reasons, fmt.Sprintf("`%s` is removed. To destroy its resources, add --destroy.", outcome.Name))
+		case outcome.Message != "":
+			reasons = append(reasons, fmt.Sprintf("`%s`: %s", outcome.Name, outcome.Message))
+		}
+	}
+	return pull.Refuse(reasons...)
 }
 
 // driver is a laptop's engine.Driver.
@@ -194,8 +205,9 @@ var errGreen = errors.New("its status may be green")
 func (d driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error {
 	records := recordsOf(d.Table, other.Pull, d.Voice, errGreen)
 	state, err := records.Load(ctx)
-	if err == nil && state.Project(id).Result.Cause.Kind != pull.Overwritten {
-		err = records.Record(ctx, pull.AboutToBeOverwritten{ID: id, By: d.Who})
+	givenUp := slices.ContainsFunc(state.Under(id), func(id pull.ID) bool { return state.Project(id).Result.Cause.Kind == pull.Overwritten })
+	if err == nil && !givenUp {
+		err = records.Overwrite(ctx, pull.AboutToBeOverwritten{ID: id, By: d.Who})
 	}
 	if errors.Is(err, errGreen) {
 		return pull.Refuse(fmt.Sprintf("This would undo what %s applied, and a laptop cannot set its status back to pending. "+

@@ -104,7 +104,7 @@ func GiveUp(ctx context.Context, table *lockstore.Table, voice engine.Voice, who
 			continue
 		}
 		event := pull.AboutToBeOverwritten{ID: pull.ID(lock.Key), By: who, Forced: true}
-		if err := recordsOf(table, lock.UnmergedApply.Pull, voice, nil).Record(ctx, event); err != nil {
+		if err := recordsOf(table, lock.UnmergedApply.Pull, voice, nil).Overwrite(ctx, event); err != nil {
 			return lines, err
 		}
 		lines = append(lines, fmt.Sprintf("Gave up what %s applied to `%s`. Comment `furrow plan` there, to correct its status.",

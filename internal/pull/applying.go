@@ -38,6 +38,11 @@ func (a Attempt) Ended(c Command, g *Graph, end Ending) ApplyEnded {
 	return ApplyEnded{Command: c, Member: a.Member, Result: result, Readers: readers, AsPlanned: end.Complete && end.AsPlanned}
 }
 
+// Ends reports whether the result is the end of the apply under that lease. An apply whose state is not saved has not ended.
+func (r Result) Ends(lease string) bool {
+	return r.Lease == lease && r.Phase != Applying && r.Cause.Kind != UnsavedState
+}
+
 // LeavesWork reports whether what is left needs a plan of its own, since a plan is used once. A state that was not pushed cannot be planned on.
 func (e Ending) LeavesWork(ended Result) bool {
 	return !e.Unpushed && (!e.Complete || ended.Phase == Unplanned)

@@ -92,9 +92,9 @@ func (d Deployment) Began(member Member, planned Result, origin Origin, lease st
 	}
 }
 
-// Ended is the record after an apply. An apply whose state is not saved has not ended.
+// Ended is the record after an apply.
 func (d Deployment) Ended(member Member, result Result) Deployment {
-	if d.Lease != result.Lease || result.Cause.Kind == UnsavedState {
+	if !result.Ends(d.Lease) {
 		return d
 	}
 	d.LeaseEnded, d.At = result.At, result.At

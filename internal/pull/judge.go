@@ -298,7 +298,8 @@ func (s State) caution(c Command, a Attempt, result *Result) {
 		}
 	}
 	// What an apply from this pull request has put there is no stranger's state.
-	if p.Change == projects.Added && !a.EmptyState && s.Project(p.ID).Started == nil {
+	appliedHere := slices.ContainsFunc(a.Member.IDs(), func(id ID) bool { return s.Project(id).Started != nil })
+	if p.Change == projects.Added && !a.EmptyState && !appliedHere {
 		result.Alerts = append(result.Alerts, Cause{Kind: Occupied})
 	}
 	if c.Disposable && a.Fleeting {

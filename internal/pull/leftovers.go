@@ -51,6 +51,17 @@ func (p Project) stillRuns() bool {
 	return !undone && p.Result.Cause.Kind != Overwritten && !p.AppliedAsIs()
 }
 
+// Under returns the projects whose applies took the lock of an identity: its own, and one that moved from there.
+func (s State) Under(id ID) []ID {
+	ids := []ID{id}
+	for stored := range s.projects.keys() {
+		if former := s.projects.get(stored).Member.Former; former != nil && *former == id {
+			ids = append(ids, stored)
+		}
+	}
+	return ids
+}
+
 // AppliedAsIs reports whether the pull request applied the branch's own files, as one that undoes drift does. Closing it leaves nothing behind.
 func (p Project) AppliedAsIs() bool {
 	return p.Result.Phase == Applied && p.Member.Basis == Named && p.Member.Change == projects.None && len(p.Result.Saw) == 0

@@ -323,7 +323,7 @@ func (e AboutToBeOverwritten) step(s State) ([]Write, error) {
 	previous := before.Result
 	recordsExpired := s.Head.Revision == (Revision{})
 	switch {
-	case recordsExpired, previous.Phase == Skipped, previous.Phase == Applying && e.Forced:
+	case recordsExpired, previous.Phase == Skipped, previous.Phase == Applying && e.Forced, before.Member.Name == "" && e.Forced:
 		return nil, nil
 	case !previous.Phase.Finished() && !e.Forced:
 		return []Write{Retract{s.Head.Revision}}, nil

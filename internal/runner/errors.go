@@ -88,10 +88,10 @@ func classified(err error, output string) error {
 	return lack
 }
 
-// followsFromNoState includes what Terragrunt says of the `dependency` variable when it could not fill that in.
+// followsFromNoState includes what Terragrunt says of the `dependency` variable when it could not fill that in, and OpenTofu's second error.
 func followsFromNoState(diagnostic plan.Diagnostic) bool {
 	text := diagnostic.Summary + " " + diagnostic.Detail
-	aftermath := []string{`There is no variable named "dependency"`, "Unsuitable value", "resolving dependency"}
+	aftermath := []string{`There is no variable named "dependency"`, "Unsuitable value", "resolving dependency", "Unable to read remote state"}
 	return noState.MatchString(text) || slices.ContainsFunc(aftermath, func(words string) bool { return strings.Contains(text, words) })
 }
 

@@ -168,6 +168,12 @@ func (w *world) recover() {
 	}
 	w.checkLocks(true)
 	w.checkDeployed()
+	if w.misdated() != "" {
+		w.do(w.schedule)
+	}
+	if record := w.misdated(); record != "" {
+		w.breaks("after the scheduled job, %s", record)
+	}
 }
 
 func (w *world) unlockByForce() {

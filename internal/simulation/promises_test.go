@@ -3,7 +3,10 @@ package simulation
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
@@ -203,4 +206,19 @@ func (w *world) checkDeployed() {
 			w.breaks("%s is forgotten, and %+v still runs", projectNames[project], real)
 		}
 	}
+}
+
+// misdated returns a record that expires although its pull request is open, or that stays for good although it has ended.
+func (w *world) misdated() string {
+	for _, p := range w.pulls {
+		items, _ := w.items.List(context.Background(), w.observer().At(strconv.Itoa(p.Number), "")) // The observer meets no fault.
+		for _, item := range items {
+			kind, _, _ := strings.Cut(item.Name, "#")
+			needed := p.State == ci.PullOpen && slices.Contains([]string{"ledger", "roster", "published", "result"}, kind)
+			if item.Expires.IsZero() != needed {
+				return fmt.Sprintf("%s of #%d, which is %s, has the expiry %v", item.Name, p.Number, p.State, item.Expires)
+			}
+		}
+	}
+	return ""
 }

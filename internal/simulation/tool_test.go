@@ -138,6 +138,7 @@ func (p *fakePlan) look(order engine.Order) {
 		p.tally["preview"]++
 	}
 	p.planned[p.project] = p.to
+	f.State = projects.State("s3://states/" + projectNames[p.project])
 	f.Planned, f.EmptyState, f.Changes = true, p.from == resources{}, &plan.Counts{}
 	if p.from != p.to {
 		f.Text = fmt.Sprintf("<<%s v%d/%d/%t to v%d/%d with %d>>",

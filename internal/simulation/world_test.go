@@ -110,13 +110,13 @@ func (w *world) fork(seed uint64) *world {
 		trees: maps.Clone(w.trees), edits: maps.Clone(w.edits), parents: maps.Clone(w.parents), statuses: maps.Clone(w.statuses),
 		main: w.main, versions: w.versions, cloud: w.cloud, script: slices.Clone(w.script),
 	}
-	shelves := []string{"", "#deployed", "#history"}
+	groups := []string{"", "#deployed", "#history", "#active", "#state"}
 	for _, p := range w.pulls {
 		copied.pulls = append(copied.pulls, p.clone())
-		shelves = append(shelves, fmt.Sprint("#", p.Number))
+		groups = append(groups, fmt.Sprint("#", p.Number))
 	}
-	for _, shelf := range shelves {
-		items, _ := w.items.List(context.Background(), lockstore.Address{Partition: repository + shelf})
+	for _, group := range groups {
+		items, _ := w.items.List(context.Background(), lockstore.Address{Partition: repository + group})
 		for _, item := range items {
 			_ = copied.items.Put(context.Background(), item, "") // The copy is empty.
 		}

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/furrow-ci/furrow/internal/pull"
+	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/projects"
 )
 
 // findStrays returns the projects that were applied from the pull request and that neither tree has now.
 // Each is taken from the commit that was applied, where it counts as removed.
 func (t *Tree) findStrays(ctx context.Context) map[*projects.Project]*projects.Set {
+	t.followRenames()
 	known := map[projects.ID]bool{}
 	for _, p := range t.Set.Projects {
 		for _, id := range (pull.Member{ID: p.ID, Former: p.Former}).IDs() {
@@ -42,11 +44,26 @@ func (t *Tree) findStrays(ctx context.Context) map[*projects.Project]*projects.S
 			err = errors.New("it was not simply deleted")
 		}
 		problem := fmt.Errorf("it was applied from this pull request and is no longer a project, and its undo cannot be planned (%w): "+
-			"bring it back, or leave its resources as they are with `furrow skip`", err)
+			"bring it back, or leave its resources as they are with `furrow skip %s`", err, report.Selector(member.Name))
 		found[&projects.Project{ID: member.ID, Name: member.Name, Change: projects.None, Problem: problem}] = t.Set
 	}
 	relink(found, t.Set)
 	return found
+}
+
+// followRenames finds the projects that the pull request added, applied and then moved with their states. The base cannot show that.
+func (t *Tree) followRenames() {
+	for _, started := range t.detection.Started {
+		id, state := started.Member.ID, started.Result.State
+		if state == "" || slices.ContainsFunc(t.Set.Projects, func(p *projects.Project) bool { return p.ID == id }) {
+			continue
+		}
+		for _, p := range t.Set.Projects {
+			if p.Change == projects.Added && p.Former == nil && p.State == state {
+				p.Former = &id
+			}
+		}
+	}
 }
 
 // relink points the strays' edges at the projects of this run, since each came with a graph of its own commit.

@@ -129,14 +129,22 @@ func (d Deployments) Forget(ctx context.Context, id pull.ID) error {
 }
 
 // Ended is for lockstore.Table. It reports whether the apply under a lease recorded its end.
-func (d Deployments) Ended(ctx context.Context, key lockstore.Key, token string) (bool, error) {
+func (d Deployments) Ended(ctx context.Context, key lockstore.Key, apply lockstore.Run) (bool, error) {
+	ended := func(record pull.Deployment) bool { return record.Lease == apply.Token && !record.LeaseEnded.IsZero() }
 	own, err := d.Get(ctx, pull.ID(key))
-	if err != nil || own.Lease == token {
-		return !own.LeaseEnded.IsZero(), err
+	switch {
+	case err != nil || ended(own):
+		return err == nil, err
+	case own.Lease != apply.Token:
+		// A project that moved holds its former key too, and has its record under the new one.
+		all, err := d.All(ctx)
+		return slices.ContainsFunc(all, ended), err
+	case apply.Pull == 0:
+		return false, nil
 	}
-	// A project that moved holds its former key too, and has its record under the new one.
-	all, err := d.All(ctx)
-	return slices.ContainsFunc(all, func(other pull.Deployment) bool { return other.Lease == token && !other.LeaseEnded.IsZero() }), err
+	// The write of that record may be the one that failed.
+	project, _, err := Open(d.Table, apply.Pull, Effects{}).project(ctx, pull.ID(key))
+	return project.Result.Ends(apply.Token), err
 }
 
 // Log writes an apply into its project's history. The same apply has one entry, however often it is logged.

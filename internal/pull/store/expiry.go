@@ -13,6 +13,9 @@ import (
 // keepEnded is how long the records of a closed or merged pull request last.
 const keepEnded = 90 * 24 * time.Hour
 
+// lasting are the items that an open pull request keeps for good. The head goes last, since it says that the others are still to do.
+var lasting = []string{projectPrefix, "roster#", "published#", "ledger#"}
+
 // activeGroup lists the pull requests whose records do not expire yet, since the job of a close may never start.
 const activeGroup = "active"
 
@@ -49,7 +52,7 @@ func (p *Pull) Revive(ctx context.Context) error {
 	if err := p.Activate(ctx); err != nil {
 		return err
 	}
-	if err := p.setExpiry(ctx, time.Time{}); err != nil {
+	if err := p.setExpiry(ctx, time.Time{}, lasting...); err != nil {
 		return err
 	}
 	return p.Record(ctx, pull.Ended{})
@@ -60,7 +63,8 @@ func (p *Pull) End(ctx context.Context, mergeRun string) error {
 	if err := p.Record(ctx, pull.Ended{Released: true, MergeRun: mergeRun}); err != nil {
 		return err
 	}
-	if err := p.setExpiry(ctx, time.Now().Add(keepEnded)); err != nil {
+	// The runs of format 1 have no expiry of their own.
+	if err := p.setExpiry(ctx, time.Now().Add(keepEnded), append([]string{runPrefix, jobPrefix}, lasting...)...); err != nil {
 		return err
 	}
 	return p.Deactivate(ctx)
@@ -70,10 +74,9 @@ func (p *Pull) End(ctx context.Context, mergeRun string) error {
 func (p *Pull) Deactivate(ctx context.Context) error { return remove(ctx, p.table, p.activeItem()) }
 
 // setExpiry leaves alone the records that expire already, unless it is to keep them.
-func (p *Pull) setExpiry(ctx context.Context, at time.Time) error {
+func (p *Pull) setExpiry(ctx context.Context, at time.Time, prefixes ...string) error {
 	var records []lockstore.Record
-	// The head goes last, since it says that the others are still to do.
-	for _, prefix := range []string{projectPrefix, runPrefix, jobPrefix, "roster#", "published#", "status#", "ledger#"} {
+	for _, prefix := range prefixes {
 		found, err := p.table.ReadAll(ctx, p.at(prefix))
 		if err != nil {
 			return err

@@ -318,22 +318,25 @@ func fit(write func(room int) error) (err error) {
 	return err
 }
 
-// DropPlanFile gives up the project's saved plan, if it has one. It leaves records of format 1 as they are, for the furrow that wrote them.
-func (p *Pull) DropPlanFile(ctx context.Context, id pull.ID) error {
+// project reads one project's item alone, and migrates nothing.
+func (p *Pull) project(ctx context.Context, id pull.ID) (project pull.Project, format int, err error) {
 	item := pull.Item{Kind: pull.ProjectItem, Project: id}
 	record, err := p.table.Read(ctx, p.address(item))
 	if err != nil {
-		return err
+		return project, 0, err
 	}
 	found, err := decode(item, record)
-	if err != nil {
-		return err
-	}
-	saved := found.(pull.Project).Result.Saved()
+	return found.(pull.Project), record.Format, err
+}
+
+// DropPlanFile gives up the project's saved plan, if it has one. It leaves records of format 1 as they are, for the furrow that wrote them.
+func (p *Pull) DropPlanFile(ctx context.Context, id pull.ID) error {
+	project, format, err := p.project(ctx, id)
+	saved := project.Result.Saved()
 	switch {
-	case saved == nil:
-		return nil
-	case record.Format == 1:
+	case err != nil || saved == nil:
+		return err
+	case format == 1:
 		p.effects.Discard(ctx, *saved)
 		return nil
 	}

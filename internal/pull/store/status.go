@@ -28,7 +28,7 @@ func (p *Pull) Pending(ctx context.Context, at pull.Revision) (bool, error) {
 
 // NotePending follows the forge's word that the status is pending. The caller holds the comment lease.
 func (p *Pull) NotePending(ctx context.Context, at pull.Revision) error {
-	return p.table.Update(ctx, p.at("status#"), func(record *lockstore.Record) error { return marshal(record, revision(at)) })
+	return replace(ctx, p.table, p.at("status#"), revision(at), keepEnded) // Without it, the forge is only asked once more.
 }
 
 // MayTurnGreen comes before the read that a green status rests on. It reports whether that read has to be made again.
