@@ -24,7 +24,7 @@ type Request struct {
 	Keys  []Key
 	// States are where the keys' states live, for those that are known.
 	States map[Key]string
-	// Extra is for a few keys that are added to earlier claims. It reads only those keys, so it compares no states.
+	// Extra follows a request that has read all locks. It reads only its own keys, so it compares no states.
 	Extra bool
 	// LookOnly finds what is blocked and claims nothing.
 	LookOnly bool
@@ -115,7 +115,7 @@ func (c *claimer) readLocks(ctx context.Context) ([]Lock, error) {
 }
 
 // compareStates blocks a key whose state an open pull request has claimed under another key.
-// Two that claim at the same moment both succeed, and each is blocked at its next request, before it can apply.
+// Two that claim at the same moment both succeed, and Lease.Cover keeps their applies apart.
 func (c *claimer) compareStates(ctx context.Context, locks []Lock) error {
 	keys := map[string]Key{}
 	for key, state := range c.States {

@@ -168,6 +168,16 @@ func (t *Table) MergeLease(ctx context.Context, pull int) (*Lease, error) {
 	return t.pullLease(ctx, pull, "merge")
 }
 
+// Merging reports whether a job has the merge lease.
+func (t *Table) Merging(ctx context.Context, pull int) (bool, error) {
+	item, err := t.Store.Get(ctx, t.At(fmt.Sprint(pull), "merge"))
+	if err != nil {
+		return false, err
+	}
+	lock, err := decodeLock(item)
+	return lock.Lease != nil, err
+}
+
 func (t *Table) pullLease(ctx context.Context, pull int, name string) (*Lease, error) {
 	return t.lease(ctx, LeaseRequest{Owner: Owner{Pull: pull}}, []Address{t.At(fmt.Sprint(pull), name)})
 }

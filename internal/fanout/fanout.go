@@ -17,6 +17,9 @@ import (
 // Dealer deals one command's projects out.
 type Dealer struct {
 	Graph *pull.Graph
+	State pull.State
+	// Earlier is the run that had the same name, if one did.
+	Earlier pull.Run
 	// Pull is zero for a check for drift.
 	Pull int
 	// MaxJobs is the number of jobs to aim for. With zero, there is one for each Parallelism projects.
@@ -35,8 +38,10 @@ func (d Dealer) Deal(run *pull.Run, dealt []*projects.Project) (ci.Fanout, error
 	if err != nil {
 		return fanout, err
 	}
+	run.Offset = d.offset(c.Verb, parts)
 	for i, part := range parts {
-		job := pull.Job{Environment: part.environment, Stacks: d.Graph.Stacks(c.Verb, part.members...)}
+		number := run.Offset + i + 1
+		job := pull.Job{Environment: part.environment, Stacks: d.Graph.Stacks(c.Verb, part.members...), Reads: d.State.Reads(d.Graph, part.members)}
 		for _, p := range part.members {
 			choice, chosen := c.Chosen[p.ID]
 			// An upstream that only a preview needs must not get the command's targets. The job plans it by itself.
@@ -46,12 +51,22 @@ func (d Dealer) Deal(run *pull.Run, dealt []*projects.Project) (ci.Fanout, error
 		}
 		run.Jobs = append(run.Jobs, job)
 		fanout.Jobs = append(fanout.Jobs, ci.FanoutJob{
-			Name:        fmt.Sprintf("%s %s %d", c.Verb, cmp.Or(part.environment, "projects"), i+1),
-			Environment: part.environment, Runner: runnerOf(part.members), Args: d.args(run.Name, "ci", "--job", strconv.Itoa(i+1)),
+			Name:        fmt.Sprintf("%s %s %d", c.Verb, cmp.Or(part.environment, "projects"), number),
+			Environment: part.environment, Runner: runnerOf(part.members), Args: d.args(run.Name, "ci", "--job", strconv.Itoa(number)),
 		})
 	}
 	fanout.Report = d.args(run.Name, "report")
 	return fanout, nil
+}
+
+// offset gives the jobs new numbers unless each stands for the same as before. One pipeline can fan out twice,
+// and a job of the first time that is run again must not do the work of another environment.
+func (d Dealer) offset(verb pull.Verb, parts []cluster) int {
+	alike := slices.EqualFunc(d.Earlier.Jobs, parts, func(job pull.Job, part cluster) bool { return job.Environment == part.environment })
+	if alike && d.Earlier.Command.Verb == verb {
+		return d.Earlier.Offset
+	}
+	return d.Earlier.Offset + len(d.Earlier.Jobs)
 }
 
 // runnerOf has every label that one of the projects asks for.
@@ -96,13 +111,16 @@ func (d Dealer) ApplyJobs(rows []pull.Row) []ci.FanoutJob {
 	return jobs
 }
 
-// Part returns one of a run's jobs, counted from 1, with the run's command as that job has to carry it out.
+// Part returns the job of that number, with the run's command as that job has to carry it out.
 func Part(run pull.Run, number int) (pull.Job, pull.Command, error) {
-	if number < 1 || number > len(run.Jobs) {
+	if number >= 1 && number <= run.Offset {
+		return pull.Job{}, pull.Command{}, pull.Refuse("This job is from an earlier time that its pipeline fanned out. Use the newer jobs.")
+	}
+	if number < 1 || number > run.Offset+len(run.Jobs) {
 		return pull.Job{}, pull.Command{}, fmt.Errorf("this run has no job %d: "+
 			"give the job the arguments that `furrow fanout` printed for it, and the same lock table", number)
 	}
-	job, c := run.Jobs[number-1], run.Command
+	job, c := run.Jobs[number-run.Offset-1], run.Command
 	c.Dealt, c.In, c.Chosen = true, &job.Environment, map[pull.ID]pull.Choice{}
 	for _, task := range job.Tasks {
 		c.Chosen[task.ID] = task.Choice
@@ -137,7 +155,7 @@ func Gather(run pull.Run, results []pull.JobResult) Gathered {
 	gathered := Gathered{Replies: slices.Collect(maps.Values(replies))}
 	pull.SortRows(gathered.Replies)
 	for i, job := range run.Jobs {
-		jobErr, reported := errs[i+1]
+		jobErr, reported := errs[run.Offset+i+1]
 		if reported && jobErr == "" {
 			continue // A task with no reply had nothing left to do.
 		}

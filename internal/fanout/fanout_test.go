@@ -58,7 +58,27 @@ func TestAnUpstreamThatOnlyAPreviewNeedsGetsNoTargets(t *testing.T) {
 	run := pull.Run{Name: "42", Command: pull.Command{Request: request, Chosen: map[pull.ID]pull.Choice{app.ID: {}}}}
 	_, err := Dealer{Graph: pull.NewGraph([]*projects.Project{net, db, app}), Parallelism: 4}.Deal(&run, []*projects.Project{db, app})
 	expect.NoError(t, err)
-	expect.Equal(t, run.Jobs, []pull.Job{{Environment: "prod", Tasks: []pull.Task{{ID: app.ID, Name: "app"}}}})
+	expect.Equal(t, run.Jobs[0].Tasks, []pull.Task{{ID: app.ID, Name: "app"}})
+}
+
+func TestAJobOfAnEarlierFanOutTakesNoOtherWork(t *testing.T) {
+	net, db, app := layers()
+	deal := func(earlier pull.Run, verb pull.Verb, dealt *projects.Project) pull.Run {
+		run := pull.Run{Name: "42", Command: pull.Command{Request: pull.Request{Verb: verb}}}
+		_, err := Dealer{Graph: pull.NewGraph([]*projects.Project{net, db, app}), Earlier: earlier, Parallelism: 4}.Deal(&run, []*projects.Project{dealt})
+		expect.NoError(t, err)
+		return run
+	}
+	first := deal(pull.Run{}, pull.VerbPlan, net)
+	_, _, err := Part(deal(first, pull.VerbPlan, net), 1)
+	expect.NoError(t, err)
+	for _, second := range []pull.Run{deal(first, pull.VerbApply, net), deal(first, pull.VerbPlan, db)} {
+		_, _, err = Part(second, 1)
+		expect.Error(t, err, "from an earlier time")
+		_, _, err = Part(second, 2)
+		expect.NoError(t, err)
+		expect.Equal(t, Gather(second, []pull.JobResult{{Job: 2}}).Unreported, nil)
+	}
 }
 
 func TestEveryEnvironmentThatMayGetWorkHasAnApplyJob(t *testing.T) {

@@ -76,7 +76,7 @@ func (c *claims) claimToPlan(ctx context.Context) error {
 			wanted = append(wanted, row)
 		}
 	}
-	blocked, err := c.ask(ctx, wanted, lockstore.Request{LookOnly: !take || c.command.Dealt})
+	blocked, err := c.ask(ctx, wanted, lockstore.Request{LookOnly: !take || c.command.Dealt, Extra: c.command.Dealt})
 	c.take = take && len(blocked) == 0
 	for _, row := range wanted {
 		c.held[row.ID] = blocked[row.ID]
@@ -88,10 +88,13 @@ func (c *claims) claimToPlan(ctx context.Context) error {
 // unless a pull request that blocks this one needs them too: then each would be left with half.
 func (c *claims) claimToApply(ctx context.Context, wanted []pull.Row) error {
 	c.take = true
-	// The first look covers every unfinished project, to find all rivals.
-	rows := pull.Unfinished(c.records.State().Rows())
-	for look := true; ; look = false {
-		blocked, err := c.ask(ctx, rows, lockstore.Request{LookOnly: look})
+	// A look at all locks and every unfinished project comes first, to find all rivals. A fanned-out run has had that.
+	rows := wanted
+	if !c.command.Dealt {
+		rows = pull.Unfinished(c.records.State().Rows())
+	}
+	for look := !c.command.Dealt; ; look = false {
+		blocked, err := c.ask(ctx, rows, lockstore.Request{LookOnly: look, Extra: !look})
 		if err == nil {
 			err = c.blockRivals(ctx, wanted, blocked)
 		}

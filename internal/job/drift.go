@@ -95,11 +95,8 @@ func (d driftCheck) start(ctx context.Context) (Result, error) {
 		return d.result(ctx, command, d.Report(outcome.Replies, survey.Problems, survey.Warnings))
 	}
 	run := newRun(d.request.Run, d.trust, command, survey, outcome.Replies)
-	jobs, err := dealerOf(tree, d.request, 0).Deal(&run, outcome.Dealt)
-	if err != nil {
-		return Result{}, err
-	}
-	return Result{Fanout: jobs}, d.runs.SaveRun(ctx, run)
+	jobs, err := dealOut(ctx, d.runs, dealerOf(tree, d.request, 0), run, outcome.Dealt)
+	return Result{Fanout: jobs}, err
 }
 
 func (d driftCheck) work(ctx context.Context, run pull.Run) (Result, error) {

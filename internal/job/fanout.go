@@ -14,10 +14,24 @@ import (
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
+	"github.com/furrow-ci/furrow/projects"
 )
 
 func dealerOf(tree engine.Tree, request Request, number int) fanout.Dealer {
 	return fanout.Dealer{Graph: tree.Survey().Graph, Pull: number, MaxJobs: request.MaxJobs, Parallelism: tree.Parallelism()}
+}
+
+// dealOut stores the run with its jobs, and returns what the CI has to start.
+func dealOut(ctx context.Context, records *store.Pull, dealer fanout.Dealer, run pull.Run, dealt []*projects.Project) (jobs ci.Fanout, err error) {
+	dealer.State = records.State()
+	dealer.Earlier, err = records.Run(ctx, run.Name)
+	if err == nil {
+		jobs, err = dealer.Deal(&run, dealt)
+	}
+	if err != nil {
+		return jobs, err
+	}
+	return jobs, records.SaveRun(ctx, run)
 }
 
 func newRun(name string, t *trust, command pull.Command, survey pull.Survey, decided []pull.Row) pull.Run {
@@ -28,12 +42,9 @@ func newRun(name string, t *trust, command pull.Command, survey pull.Survey, dec
 // deal leaves the projects to other jobs, and the publishing to the job after them.
 func deal(ctx context.Context, s *session, outcome engine.Outcome) error {
 	run := newRun(s.request.Run, s.trust, s.command, s.checkout.survey(), outcome.Replies)
-	jobs, err := dealerOf(s.checkout.tree, s.request, s.now.Number).Deal(&run, outcome.Dealt)
-	if err == nil {
-		err = s.records.SaveRun(ctx, run)
-	}
+	jobs, err := dealOut(ctx, s.records, dealerOf(s.checkout.tree, s.request, s.now.Number), run, outcome.Dealt)
 	if err == nil && s.mergeRun != "" {
-		err = s.records.Record(ctx, pull.Ended{MergeRun: s.mergeRun})
+		err = s.records.Record(ctx, pull.Ended{MergeRun: s.mergeRun, Dealt: true})
 	}
 	if err != nil {
 		s.releaseIfEnded(ctx)
@@ -74,7 +85,7 @@ func work(ctx context.Context, s *session) error {
 	if command.Verb.Repairs() {
 		return s.saveResult(ctx, s.records, s.request, pull.JobResult{Run: command.Run}, repairTask(ctx, s))
 	}
-	outcome, err := runTasks(ctx, s)
+	outcome, err := runTasks(ctx, s, own)
 	if err == nil {
 		err = disagreement(s, own)
 	}
@@ -100,14 +111,14 @@ func (j *Job) saveResult(ctx context.Context, records *store.Pull, request Reque
 	return errors.Join(failure, records.SaveJobResult(context.WithoutCancel(ctx), request.Run, result))
 }
 
-func runTasks(ctx context.Context, s *session) (none engine.Outcome, err error) {
+func runTasks(ctx context.Context, s *session, own pull.Job) (none engine.Outcome, err error) {
 	switch {
 	case s.command.Revision != s.now.Revision():
 		return none, pull.ErrOutdated
 	case s.now.State != ci.PullOpen && !s.now.Finishable():
 		return none, refuseUnmet(pull.Unmet{Gate: pull.NotOpen})
 	}
-	state, err := s.load(ctx)
+	state, err := s.loadOnly(ctx, own.Reads)
 	if err != nil {
 		return none, err
 	}

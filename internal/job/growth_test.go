@@ -159,7 +159,7 @@ func (f *farm) table() *lockstore.Table {
 	return &lockstore.Table{Store: &f.meter, Repository: "r", Timings: lockstore.Timings{Life: time.Hour, Wait: time.Hour}}
 }
 
-func (f *farm) run(t testing.TB, kind ci.EventKind, verb pull.Verb) {
+func (f *farm) run(t testing.TB, kind ci.EventKind, request job.Request) job.Result {
 	j := &job.Job{
 		Voice: engine.Voice{Console: silence{}, Masker: &report.Masker{}}, Repo: checkout{f},
 		CI:     ci.Job{Run: "run", Event: ci.Event{Kind: kind, Pull: 1}, Host: forge{f}, People: f, CommentLimit: 65536},
@@ -167,8 +167,9 @@ func (f *farm) run(t testing.TB, kind ci.EventKind, verb pull.Verb) {
 		Brief:  func() bool { return false },
 		Table:  func(context.Context, config.Locks) (*lockstore.Table, error) { return f.table(), nil },
 	}
-	_, err := j.Handle(t.Context(), job.Request{Request: pull.Request{Verb: verb}})
+	result, err := j.Handle(t.Context(), request)
 	expect.NoError(t, err)
+	return result
 }
 
 // planned also has another pull request hold that many other locks.
@@ -180,7 +181,7 @@ func planned(t testing.TB, count, others int, mode config.ApplyMode) *farm {
 	}
 	_, err := f.table().Claim(t.Context(), claim)
 	expect.NoError(t, err)
-	f.run(t, ci.Updated, "")
+	f.run(t, ci.Updated, job.Request{})
 	f.meter.requests.Store(0)
 	f.meter.bytes.Store(0)
 	return f
@@ -189,9 +190,9 @@ func planned(t testing.TB, count, others int, mode config.ApplyMode) *farm {
 func (f *farm) apply(t testing.TB, mode config.ApplyMode) {
 	if mode == config.ApplyOnMerge {
 		f.state = ci.PullMerged
-		f.run(t, ci.Closed, "")
+		f.run(t, ci.Closed, job.Request{})
 	} else {
-		f.run(t, ci.Updated, pull.VerbApply)
+		f.run(t, ci.Updated, job.Request{Request: pull.Request{Verb: pull.VerbApply}})
 	}
 	expect.Equal(t, f.applied, len(f.graph.Order))
 }
@@ -218,6 +219,24 @@ func TestTheTableIsUsedInStepWithTheProjects(t *testing.T) {
 				t.Errorf("%d other locks took %d more bytes", others, extra)
 			}
 		})
+	}
+}
+
+func TestFanningOutReadsLittleMoreThanOneJob(t *testing.T) {
+	const count, others, jobs = 300, 10_000, 20
+	mode := modes[0]
+	one, many := planned(t, count, others, mode), planned(t, count, others, mode)
+	one.apply(t, mode)
+	dealt := many.run(t, ci.Updated, job.Request{Request: pull.Request{Verb: pull.VerbApply}, Part: job.Fanout, MaxJobs: jobs})
+	expect.Equal(t, len(dealt.Fanout.Jobs), jobs)
+	for i := range jobs {
+		many.run(t, ci.Updated, job.Request{Part: job.Worker, Job: i + 1})
+	}
+	many.run(t, ci.Updated, job.Request{Part: job.Gather})
+	expect.Equal(t, many.applied, count)
+	t.Logf("one job: %d bytes; %d jobs: %d bytes", one.meter.bytes.Load(), jobs, many.meter.bytes.Load())
+	if many.meter.bytes.Load() > 2*one.meter.bytes.Load() {
+		t.Errorf("%d jobs took more than twice the bytes of one", jobs)
 	}
 }
 

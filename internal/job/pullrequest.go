@@ -41,8 +41,10 @@ func (p *pullRequest) use(t *trust) *pullRequest {
 	return p
 }
 
-func (p *pullRequest) load(ctx context.Context) (pull.State, error) {
-	state, err := p.records.Load(ctx)
+func (p *pullRequest) load(ctx context.Context) (pull.State, error) { return p.loadOnly(ctx, nil) }
+
+func (p *pullRequest) loadOnly(ctx context.Context, only *[]pull.ID) (pull.State, error) {
+	state, err := p.records.LoadOnly(ctx, only)
 	p.details = p.details && !state.Roster.Brief
 	return state, err
 }

@@ -67,6 +67,9 @@ func repairTask(ctx context.Context, s *session) error {
 	if s.command.Verb == pull.VerbUnlockState && s.command.Revision != s.now.Revision() {
 		return pull.ErrOutdated
 	}
+	if _, err := s.load(ctx); err != nil {
+		return err
+	}
 	return repair(ctx, s)
 }
 

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
-	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/report"
 	"github.com/furrow-ci/furrow/lockstore"
 )
@@ -25,12 +23,12 @@ type retirement struct {
 
 // retireUnlessAwaited leaves a pull request that merging applies to the merge's own job, if this is another.
 func (r retirement) retireUnlessAwaited(ctx context.Context, another bool) error {
-	if another && r.now.Finishable() && r.now.AppliesOnMerge() {
+	if another && r.now.Finishable() {
 		head, err := r.records.Head(ctx)
 		if err != nil {
 			return err
 		}
-		if head.MergeRun == "" {
+		if r.now.AwaitsItsApply(head) {
 			r.Note("The pull request is merged, and keeps its locks until it is applied.")
 			return nil
 		}
@@ -138,47 +136,4 @@ func (r retirement) tellStillRunning(ctx context.Context, state pull.State) erro
 		"What this pull request applied to "+report.Names(names...)+" still runs, and `"+r.now.Base+"` does not describe it.",
 		"To undo it, reopen this pull request, push a commit that takes its changes back, and apply the plans that furrow then posts.",
 		"To keep it, reopen and merge. Until then, `furrow status` lists these projects.")))
-}
-
-// sweep retires the pull requests whose close or merge started no job. It plans and applies nothing.
-func (j *Job) sweep(ctx context.Context, t *trust) error {
-	locks, err := t.table.List(ctx)
-	if err != nil {
-		return err
-	}
-	active, err := store.Active(ctx, t.table)
-	if err != nil {
-		return err
-	}
-	// holds is false for a pull request that has only left unmerged work, which stays on record for as long as it is closed.
-	holds := map[int]bool{}
-	for _, number := range active {
-		holds[number] = true
-	}
-	for _, lock := range locks {
-		if other := lock.UnmergedApply; other != nil && !holds[other.Pull] {
-			holds[other.Pull] = false
-		}
-		if lock.Claim != nil {
-			holds[lock.Claim.Pull] = true
-		}
-		for _, number := range lock.Waiting {
-			holds[number] = true
-		}
-	}
-	var failures []error
-	for _, number := range slices.Sorted(maps.Keys(holds)) {
-		found, err := j.CI.Host.Pull(ctx, number)
-		p := j.pullRequest(found).use(t)
-		closedWithLocks := p.now.Fate() == ci.PullClosed && holds[number]
-		switch {
-		case err != nil:
-		case closedWithLocks || p.now.Fate() == ci.PullMerged:
-			err = retirement{pullRequest: p}.retire(ctx)
-		case !holds[number]:
-			err = retirement{pullRequest: p}.revive(ctx) // GitHub starts no job for a reopened pull request that has a conflict.
-		}
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
 }

@@ -60,10 +60,10 @@ func (s *session) open(ctx context.Context) error {
 	return err
 }
 
-// begin numbers the command, and reads all that is recorded after that. A job of a fanned-out run has its number already.
+// begin numbers the command, and reads all that is recorded after that. It does so once, and for a fanned-out run in its first job.
 func (s *session) begin(ctx context.Context) (pull.State, error) {
 	if s.command.Number != 0 {
-		return s.load(ctx)
+		return s.records.State(), nil
 	}
 	if err := errors.Join(s.retirement().revive(ctx), s.records.Activate(ctx)); err != nil {
 		return pull.State{}, err

@@ -107,3 +107,45 @@ func TestTraits(t *testing.T) {
 	_, err := pull.Verb("destroy").Traits()
 	expect.Error(t, err, "there is no command `destroy`")
 }
+
+func TestWhatAJobOfARunReads(t *testing.T) {
+	for _, test := range []struct {
+		name, own string
+		play      func(*scene)
+		want      string
+	}{
+		{"a project with no edge", "solo", func(*scene) {}, "[solo]"},
+		{"a layer", "db", func(*scene) {}, "[db app net]"},
+		{"one that shares its state", "solo", func(s *scene) {
+			shared := with(changes("one"), func(f *pull.Finding) { f.State = "s3://one" })
+			s.plan("solo", shared)
+			s.plan("net", shared)
+		}, "[solo net]"},
+		{"one whose edge is gone since an apply", "db", func(s *scene) {
+			s.plan("net", changes("net", "out"))
+			s.project("db").Upstreams, s.project("app").Upstreams = nil, nil
+		}, "[db net]"},
+		{"beside another order", "solo", func(s *scene) {
+			s.project("solo").Settings.Order = 1
+			s.push()
+		}, "all"},
+		{"beside a removed project", "solo", func(s *scene) {
+			s.project("app").Change = projects.Removed
+			s.push()
+		}, "all"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			s := opened(t, "solo", "net")
+			test.play(s)
+			got := "all"
+			if reads := s.state.Reads(s.graph(), []*projects.Project{s.project(test.own)}); reads != nil {
+				var dirs []string
+				for _, id := range *reads {
+					dirs = append(dirs, id.Dir)
+				}
+				got = fmt.Sprint(dirs)
+			}
+			expect.Equal(t, got, test.want)
+		})
+	}
+}

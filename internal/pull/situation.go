@@ -1,6 +1,8 @@
 package pull
 
 import (
+	"time"
+
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/projects/config"
 )
@@ -43,4 +45,17 @@ func (s Situation) ClaimsOnPlan() bool {
 func (s Situation) HoldsClaims(head Head) bool {
 	awaitsItsApply := s.Finishable() && s.AppliesOnMerge() && !head.Ended
 	return s.State == ci.PullOpen || awaitsItsApply
+}
+
+// AwaitsItsApply reports whether merging applies it, and the merge's own run has not got to its end. Other jobs leave the clean-up to that.
+func (s Situation) AwaitsItsApply(head Head) bool {
+	return s.Finishable() && s.AppliesOnMerge() && (head.MergeRun == "" || head.Dealt)
+}
+
+// patience is how long a merge's jobs may wait for their environments before the scheduled job takes them for lost.
+const patience = 24 * time.Hour
+
+// AwaitsItsJobs is AwaitsItsApply for the scheduled job, which also has to clean up after a run that never started or never ended.
+func (s Situation) AwaitsItsJobs(head Head, now time.Time) bool {
+	return s.AwaitsItsApply(head) && head.Dealt && now.Sub(s.MergedAt) < patience
 }

@@ -52,6 +52,8 @@ type Head struct {
 	Ended bool
 	// MergeRun names the CI run that has done the work of the merge, or has dealt it out.
 	MergeRun string
+	// Dealt is true while that run's jobs have yet to report.
+	Dealt bool
 }
 
 // Roster is what detection found.

@@ -166,8 +166,8 @@ func (e Commanded) step(s State) ([]Write, error) {
 
 // Ended is a closed or merged pull request whose work is over, or is left to the jobs of a run.
 type Ended struct {
-	// Released is false while other jobs are still to work.
-	Released bool
+	// Released is false for one that is open again. Dealt is true while other jobs are still to work.
+	Released, Dealt bool
 	// MergeRun is set by the run that did the work of the merge.
 	MergeRun string
 }
@@ -177,7 +177,7 @@ func (Ended) Item() Item { return Item{Kind: HeadItem} }
 
 func (e Ended) step(s State) ([]Write, error) {
 	head := s.Head
-	head.Ended = e.Released
+	head.Ended, head.Dealt = e.Released, e.Dealt
 	if e.MergeRun != "" {
 		head.MergeRun = e.MergeRun
 	}

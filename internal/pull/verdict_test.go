@@ -2,6 +2,7 @@ package pull_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
@@ -25,7 +26,7 @@ func TestWhoTakesAndHoldsClaims(t *testing.T) {
 		{"a merged one that is still to be applied", mergedToApply, false, true},
 		{"one whose jobs are at work", func(s *scene) {
 			mergedToApply(s)
-			s.step(pull.Ended{MergeRun: "run"})
+			s.step(pull.Ended{MergeRun: "run", Dealt: true})
 		}, false, true},
 		{"one whose jobs have ended", func(s *scene) {
 			mergedToApply(s)
@@ -37,6 +38,27 @@ func TestWhoTakesAndHoldsClaims(t *testing.T) {
 			test.play(s)
 			expect.Equal(t, s.now.ClaimsOnPlan(), test.takes)
 			expect.Equal(t, s.now.HoldsClaims(s.state.Head), test.holds)
+		})
+	}
+}
+
+func TestWhoLeavesAMergeToItsOwnRun(t *testing.T) {
+	dealt := pull.Head{MergeRun: "run", Dealt: true}
+	for name, test := range map[string]struct {
+		head              pull.Head
+		since             time.Duration
+		stopJob, schedule bool
+	}{
+		"its job has not started": {pull.Head{}, time.Minute, true, false},
+		"its jobs wait":           {dealt, time.Hour, true, true},
+		"they have waited a day":  {dealt, 25 * time.Hour, true, false},
+		"they have reported":      {pull.Head{MergeRun: "run"}, time.Hour, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := repository(t)
+			s.now.State, s.now.MergedAt, s.now.Policy.Apply = ci.PullMerged, s.clock, config.ApplyOnMerge
+			expect.Equal(t, s.now.AwaitsItsApply(test.head), test.stopJob)
+			expect.Equal(t, s.now.AwaitsItsJobs(test.head, s.clock.Add(test.since)), test.schedule)
 		})
 	}
 }

@@ -159,6 +159,7 @@ func (w *world) recover() {
 	if slices.ContainsFunc(w.locks(), func(lock lockstore.Lock) bool {
 		return lock.Claim != nil && w.pulls[lock.Claim.Pull-1].State != ci.PullOpen
 	}) {
+		time.Sleep(24 * time.Hour) // Until then, the jobs of a merge may be waiting for their environments.
 		w.do(w.schedule)
 		w.checkLocks(true)
 	}
@@ -169,6 +170,7 @@ func (w *world) recover() {
 	w.checkLocks(true)
 	w.checkDeployed()
 	if w.misdated() != "" {
+		time.Sleep(24 * time.Hour)
 		w.do(w.schedule)
 	}
 	if record := w.misdated(); record != "" {

@@ -145,6 +145,11 @@ func fromLedger(record lockstore.Record, records []lockstore.Record, state pull.
 	}
 	roster := l.roster()
 	for i, listed := range l.Rows {
+		p := state.Project(listed.Outcome.ID)
+		if listed.Basis == pull.Undo && p.Result.Revision == roster.Revision && p.Result.Phase.Finished() {
+			p.Undone = max(p.Result.Command, 1)
+			state = state.With(p)
+		}
 		if listed.Round > 0 {
 			state = disturb(state, l, roster.Members[i], rounds[listed.Outcome.ID] >= listed.Round)
 		}

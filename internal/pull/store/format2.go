@@ -27,6 +27,7 @@ type head struct {
 	Commands int    `json:"commands"`
 	Ended    bool   `json:"ended,omitempty"`
 	MergeRun string `json:"merge_run,omitempty"`
+	Dealt    bool   `json:"dealt,omitempty"`
 }
 
 type roster struct {
@@ -118,11 +119,14 @@ type lineage struct {
 }
 
 func head2(h pull.Head) head {
-	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun}
+	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun, h.Dealt}
 }
 
 func (h head) open() pull.Head {
-	return pull.Head{Revision: pull.Revision(h.revision), Salt: h.Salt, Pushes: h.Pushes, Commands: h.Commands, Ended: h.Ended, MergeRun: h.MergeRun}
+	return pull.Head{
+		Revision: pull.Revision(h.revision), Salt: h.Salt, Pushes: h.Pushes, Commands: h.Commands,
+		Ended: h.Ended, MergeRun: h.MergeRun, Dealt: h.Dealt,
+	}
 }
 
 func roster2(r pull.Roster) roster {

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/internal/testrig/expect"
@@ -253,4 +255,22 @@ func TestFiveThousandMembersFitOneItem(t *testing.T) {
 	state, err := open(table).Load(t.Context())
 	expect.NoError(t, err)
 	expect.Equal(t, len(state.Roster.Members), 5000)
+}
+
+func TestJobsThatStartTogetherAgreeOnTheMigration(t *testing.T) {
+	table := format1Table(t)
+	var jobs errgroup.Group
+	for range 8 {
+		jobs.Go(func() error {
+			_, err := open(table).Refresh(t.Context(), someID)
+			return err
+		})
+	}
+	expect.NoError(t, jobs.Wait())
+	before, err := open(format1Table(t)).Load(t.Context())
+	expect.NoError(t, err)
+	after, err := open(table).Load(t.Context())
+	expect.NoError(t, err)
+	expect.Equal(t, after.Projects(), before.Projects())
+	expect.Equal(t, after.Roster, before.Roster)
 }

@@ -33,6 +33,8 @@ type Pull struct {
 	number  int
 	effects Effects
 
+	migrating sync.Mutex
+
 	mu    sync.Mutex
 	state pull.State
 	// written are the projects that this job has stored.
@@ -81,8 +83,11 @@ func (p *Pull) Head(ctx context.Context) (pull.Head, error) {
 }
 
 // Load reads everything. It writes nothing, so it is safe for another pull request's records too.
-func (p *Pull) Load(ctx context.Context) (pull.State, error) {
-	state, _, err := p.load(ctx)
+func (p *Pull) Load(ctx context.Context) (pull.State, error) { return p.LoadOnly(ctx, nil) }
+
+// LoadOnly is Load with the items of only some projects, if only is set. The others look unplanned.
+func (p *Pull) LoadOnly(ctx context.Context, only *[]pull.ID) (pull.State, error) {
+	state, _, err := p.load(ctx, only)
 	if err != nil {
 		return state, err
 	}
@@ -93,7 +98,7 @@ func (p *Pull) Load(ctx context.Context) (pull.State, error) {
 }
 
 // load also returns the records that it read.
-func (p *Pull) load(ctx context.Context) (pull.State, map[lockstore.Address]lockstore.Record, error) {
+func (p *Pull) load(ctx context.Context, only *[]pull.ID) (pull.State, map[lockstore.Address]lockstore.Record, error) {
 	var writes []pull.Write
 	read := map[lockstore.Address]lockstore.Record{}
 	for _, kind := range []pull.ItemKind{pull.HeadItem, pull.RosterItem, pull.PublishedItem} {
@@ -108,7 +113,11 @@ func (p *Pull) load(ctx context.Context) (pull.State, map[lockstore.Address]lock
 		}
 		writes, read[record.Address] = append(writes, write), record
 	}
-	records, err := p.table.ReadAll(ctx, p.at(projectPrefix))
+	head := read[p.address(headItem)]
+	if head.Format == 1 {
+		only = nil // Its ledger speaks of all projects.
+	}
+	records, err := p.readProjects(ctx, only)
 	if err != nil {
 		return pull.State{}, nil, err
 	}
@@ -120,49 +129,26 @@ func (p *Pull) load(ctx context.Context) (pull.State, map[lockstore.Address]lock
 		writes, read[record.Address] = append(writes, write), record
 	}
 	state := pull.State{}.With(writes...)
-	if head := read[p.address(headItem)]; head.Format == 1 {
+	if head.Format == 1 {
 		state, err = fromLedger(head, records, state)
 	}
 	return state, read, err
 }
 
-// migrate writes a pull request of format 1 again in today's. The head goes last, so a job that dies here leaves all to do again.
-func (p *Pull) migrate(ctx context.Context) error {
-	state, read, err := p.load(ctx)
-	if err != nil || read[p.address(headItem)].Format != 1 {
-		return err
+func (p *Pull) readProjects(ctx context.Context, only *[]pull.ID) (records []lockstore.Record, err error) {
+	if only == nil {
+		return p.table.ReadAll(ctx, p.at(projectPrefix))
 	}
-	if err := p.writeAll(ctx, state, read); err != nil {
-		return err
-	}
-	_, err = p.Load(ctx)
-	return err
-}
-
-func (p *Pull) writeAll(ctx context.Context, state pull.State, read map[lockstore.Address]lockstore.Record) error {
-	var writes []pull.Write
-	for _, project := range state.Projects() {
-		writes = append(writes, project)
-	}
-	for _, write := range append(writes, state.Roster, state.Published, state.Head) {
-		at := p.address(itemOf(write))
-		if _, err := p.put(ctx, lockstore.Record{Address: at, Revision: read[at].Revision}, write); err != nil {
-			return err
+	for _, id := range *only {
+		record, err := p.table.Read(ctx, p.address(pull.Item{Kind: pull.ProjectItem, Project: id}))
+		if err != nil {
+			return nil, err
+		}
+		if record.JSON != nil {
+			records = append(records, record)
 		}
 	}
-	return nil
-}
-
-func itemOf(write pull.Write) pull.Item {
-	switch write := write.(type) {
-	case pull.Roster:
-		return pull.Item{Kind: pull.RosterItem}
-	case pull.Published:
-		return pull.Item{Kind: pull.PublishedItem}
-	case pull.Project:
-		return pull.Item{Kind: pull.ProjectItem, Project: write.Member.ID}
-	}
-	return headItem
+	return records, nil
 }
 
 // read gets an item, and then the head. So a job that still finds its revision there has read the item before any newer job wrote it.

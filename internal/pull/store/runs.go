@@ -37,12 +37,14 @@ type run struct {
 	Decided    []row             `json:"decided,omitempty"`
 	Problems   []string          `json:"problems,omitempty"`
 	Warnings   []string          `json:"warnings,omitempty"`
+	Offset     int               `json:"offset,omitempty"`
 }
 
 type job struct {
-	Environment string   `json:"environment,omitempty"`
-	Stacks      []string `json:"stacks,omitempty"`
-	Tasks       []task   `json:"tasks"`
+	Environment string     `json:"environment,omitempty"`
+	Stacks      []string   `json:"stacks,omitempty"`
+	Tasks       []task     `json:"tasks"`
+	Reads       *[]pull.ID `json:"reads,omitempty"`
 }
 
 type task struct {
@@ -66,15 +68,15 @@ func run2(r pull.Run) run {
 		Verb: c.Verb, Selector: c.Selector, Scope: scope(c.Scope), Destroy: c.Destroy, StateLock: c.StateLock,
 		First: c.First, Asked: c.Asked, Actor: c.Actor, Written: c.Written,
 		Jobs: mapped(r.Jobs, func(j pull.Job) job {
-			return job{j.Environment, j.Stacks, mapped(j.Tasks, func(t pull.Task) task { return task{t.ID, t.Name, t.Plan, t.Approvers} })}
+			return job{j.Environment, j.Stacks, mapped(j.Tasks, func(t pull.Task) task { return task{t.ID, t.Name, t.Plan, t.Approvers} }), j.Reads}
 		}),
-		Decided: mapped(r.Decided, row2), Problems: r.Problems, Warnings: r.Warnings,
+		Decided: mapped(r.Decided, row2), Problems: r.Problems, Warnings: r.Warnings, Offset: r.Offset,
 	}
 }
 
 func (r run) open() pull.Run {
 	return pull.Run{
-		Name: r.Name, Fetched: r.Made,
+		Name: r.Name, Fetched: r.Made, Offset: r.Offset,
 		Command: pull.Command{
 			Request:  pull.Request{Verb: r.Verb, Selector: r.Selector, Scope: pull.Scope(r.Scope), Destroy: r.Destroy, StateLock: r.StateLock},
 			Revision: pull.Revision(r.revision), Number: r.Number, Run: r.ID, BaseCommit: r.BaseCommit,
@@ -85,7 +87,7 @@ func (r run) open() pull.Run {
 }
 
 func (j job) open() pull.Job {
-	return pull.Job{Environment: j.Environment, Stacks: j.Stacks, Tasks: mapped(j.Tasks, func(t task) pull.Task {
+	return pull.Job{Environment: j.Environment, Stacks: j.Stacks, Reads: j.Reads, Tasks: mapped(j.Tasks, func(t task) pull.Task {
 		return pull.Task{ID: t.ID, Name: t.Name, Choice: pull.Choice{Plan: t.Plan, Approvers: t.Approvers}}
 	})}
 }
