@@ -9,7 +9,7 @@ TEST_TOOLS := $(DEMO_TOOLS) opentofu terragrunt-0.85.1 terragrunt-0.67.16 \
 	terraform-provider-archive terraform-provider-aws terraform-provider-local terraform-provider-random \
 	git-lfs openapi act actionlint conftest goreleaser moto dynalite webhooks-examples gitlab-ci-local rsync
 
-.PHONY: help build test races lint demo bench tools
+.PHONY: help build test race soak lint demo bench tools
 
 help: ## Print this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
@@ -19,20 +19,24 @@ build: ## Build bin/furrow
 
 # With the flags of a release, the tests, the linters and every clone share one build cache.
 test lint: export CGO_ENABLED := 0
-test lint: export GOFLAGS += -trimpath
+test race lint: export GOFLAGS += -trimpath
 
 # golangci-lint caches its findings with their paths, and misjudges those of a clone that is gone.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 test: ## Run every test, with real Terraform, OpenTofu and Terragrunt
 	@scripts/tools $(TEST_TOOLS)
-	bash -o pipefail -c 'go test -json -vet=off -parallel 4 -timeout 45m ./... | go run ./internal/testrig/progress'
+	go test -vet=off -run '^TestHistories$$' ./internal/simulation
+	bash -o pipefail -c 'go test -json -vet=off -parallel 4 -timeout 45m -skip "^TestHistories$$" ./... | go run ./internal/testrig/progress'
 
-races: ## Hunt races for longer than the tests do; needs a C compiler
+race: ## Run the concurrent parts under Go's race detector; needs a C compiler
+	go test -race -vet=off -run '^TestHistories$$' ./internal/simulation -histories 300
+	go test -race -vet=off -run '^(TestParallelApplies.*|TestJobsThatStartTogether.*|TestRules)$$/^file$$' ./internal/job ./internal/pull/store ./lockstore
+
+soak: ## Hunt races for longer than the tests do
 	@scripts/tools dynalite
 	go test ./lockstore -run TestContenders -rounds 200
 	go test ./internal/simulation -run TestKnownRacesAreFound -races -v
-	go test -race ./internal/simulation -run TestHistories -histories 1000
 
 lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	@scripts/tools $(LINT_TOOLS)

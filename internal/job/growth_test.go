@@ -240,6 +240,22 @@ func TestFanningOutReadsLittleMoreThanOneJob(t *testing.T) {
 	}
 }
 
+// The simulation runs one call at a time, so this is where the race detector sees projects and jobs side by side.
+func TestParallelAppliesLoseNoResult(t *testing.T) {
+	const count, jobs = 48, 3
+	f := planned(t, count, 0, modes[0])
+	f.run(t, ci.Updated, job.Request{Request: pull.Request{Verb: pull.VerbApply}, Part: job.Fanout, MaxJobs: jobs})
+	var running sync.WaitGroup
+	for i := range jobs {
+		running.Go(func() { f.run(t, ci.Updated, job.Request{Part: job.Worker, Job: i + 1}) })
+	}
+	running.Wait()
+	joint := f.run(t, ci.Updated, job.Request{Part: job.Gather})
+	expect.Equal(t, f.applied, count)
+	expect.Equal(t, report.Verdict(joint.Report), "48 projects applied")
+	planned(t, count, 0, config.ApplyOnMerge).apply(t, config.ApplyOnMerge)
+}
+
 func cpuTime(t testing.TB) time.Duration {
 	var usage syscall.Rusage
 	expect.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
