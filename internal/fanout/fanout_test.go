@@ -103,11 +103,11 @@ func TestGather(t *testing.T) {
 		// want is the replies, the unreported and the problems.
 		want string
 	}{
-		"all is answered":           {pull.JobResult{Run: "now", Job: 1, Replies: both}, "[app db net] [] []"},
-		"nothing was left to do":    {pull.JobResult{Run: "now", Job: 1}, "[net] [] []"},
-		"the job broke off":         {pull.JobResult{Run: "now", Job: 1, Replies: both[:1], Error: "It broke."}, "[db net] [app] []"},
-		"the job failed at its end": {pull.JobResult{Run: "now", Job: 1, Replies: both, Error: "It broke."}, "[app db net] [] [It broke. Run the failed jobs again.]"},
-		"only an earlier attempt":   {pull.JobResult{Run: "earlier", Job: 1, Replies: both}, "[net] [db app] []"},
+		"all is answered":         {pull.JobResult{Run: "now", Job: 1, Replies: both}, "[app db net] [] []"},
+		"nothing was left to do":  {pull.JobResult{Run: "now", Job: 1}, "[net] [] []"},
+		"the job broke off":       {pull.JobResult{Run: "now", Job: 1, Replies: both[:1], Error: "It broke."}, "[db net] [app] []"},
+		"it failed at its end":    {pull.JobResult{Run: "now", Job: 1, Replies: both, Error: "It broke."}, "[app db net] [] [It broke. Run the failed jobs again.]"},
+		"only an earlier attempt": {pull.JobResult{Run: "earlier", Job: 1, Replies: both}, "[net] [db app] []"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gathered := Gather(run, []pull.JobResult{test.result})

@@ -349,3 +349,31 @@ func TestAPlanEndsTheDisputesThatNoReportWill(t *testing.T) {
 	s.request()
 	expect.Equal(t, len(s.state.Problems()), 0)
 }
+
+func TestAPlanIsComparedWithThatOfThePushBefore(t *testing.T) {
+	s := opened(t, "solo")
+	since := func(name, changeSet string) pull.Since {
+		s.plan(name, with(changes(changeSet), func(f *pull.Finding) { f.ChangeSet = changeSet }))
+		return s.state.Project(id(name)).Result.Since
+	}
+	expect.Equal(t, since("solo", "one"), "")
+	s.push("net")
+	expect.Equal(t, since("solo", "one"), pull.SinceSame)
+	expect.Equal(t, since("net", "one"), pull.SinceNew)
+	s.push("solo")
+	expect.Equal(t, since("solo", "two"), pull.SinceChanged)
+}
+
+func TestWhatAPushLeavesOfTheCommitBefore(t *testing.T) {
+	s := opened(t, "solo")
+	s.applySolo()
+	lease, finished := s.state.RestsOn(id("solo"))
+	expect.Equal(t, lease, "lease solo")
+	expect.Equal(t, []bool{finished, s.state.Counts(s.state.Project(id("solo"))), s.state.Seen("commit2")}, []bool{true, true, false})
+	s.takeSoloBack()
+	_, finished = s.state.RestsOn(id("solo"))
+	expect.Equal(t, []bool{finished, s.state.Counts(s.state.Project(id("solo"))), s.state.Seen("commit2")}, []bool{false, false, true})
+	candidates := s.state.Candidates(s.survey())
+	expect.Equal(t, len(candidates), 1)
+	expect.Equal(t, candidates[0].Name, "solo")
+}

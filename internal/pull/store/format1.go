@@ -132,10 +132,11 @@ func fromLedger(record lockstore.Record, records []lockstore.Record, state pull.
 		p.Started = &pull.Start{Command: 1, Head: s.Head, BaseCommit: s.BaseCommit, Unrecorded: true}
 		state = state.With(p)
 	}
+	// rounds leaves out the results that an earlier migration has got to, since they are right as they are.
 	rounds := map[pull.ID]int{}
 	for _, record := range records {
 		if record.Format != 1 {
-			continue // An earlier migration got this far.
+			continue
 		}
 		stored, err := unmarshal[result1](record)
 		if err != nil {
@@ -151,7 +152,10 @@ func fromLedger(record lockstore.Record, records []lockstore.Record, state pull.
 			state = state.With(p)
 		}
 		if listed.Round > 0 {
-			state = disturb(state, l, roster.Members[i], rounds[listed.Outcome.ID] >= listed.Round)
+			state = disturb(state, l, roster.Members[i])
+		}
+		if round, old := rounds[listed.Outcome.ID]; old && listed.Round > 0 {
+			state = placeInRound(state, l, listed.Outcome.ID, round >= listed.Round)
 		}
 	}
 	return state.With(roster, l.published()), nil
@@ -183,28 +187,43 @@ func (l ledger1) roster() pull.Roster {
 	return roster
 }
 
-// disturb carries over a row that an apply had disturbed. Format 1 does not say which apply, so the first stands for it.
+// disturber returns the project whose apply disturbed a row. Format 1 does not say which that was, so the first stands for it.
 // With no apply, the merge had voided the row.
-func disturb(state pull.State, l ledger1, reader pull.Member, seen bool) pull.State {
-	i := slices.IndexFunc(l.Started, func(s start1) bool { return s.ID != reader.ID })
+func (l ledger1) disturber(reader pull.ID) (pull.ID, bool) {
+	for _, started := range l.Started {
+		if started.ID != reader {
+			return started.ID, true
+		}
+	}
+	return pull.ID{}, false
+}
+
+// disturb carries over a row that was disturbed.
+func disturb(state pull.State, l ledger1, reader pull.Member) pull.State {
 	own := state.Project(reader.ID)
 	own.Member = reader
-	if i < 0 {
-		if !seen && own.Result.Phase != pull.Skipped {
-			own.Result = pull.Result{}
-		}
+	id, applied := l.disturber(reader.ID)
+	if !applied {
 		return state.With(own)
 	}
-	upstream := state.Project(l.Started[i].ID)
+	upstream := state.Project(id)
 	disturbed := map[pull.ID]pull.Disturbance{reader.ID: {Reader: reader, Generation: 1}}
-	for id, disturbance := range upstream.Disturbed {
-		disturbed[id] = disturbance
-	}
+	maps.Copy(disturbed, upstream.Disturbed)
 	upstream.Generation, upstream.Disturbed = 1, disturbed
-	if seen {
-		own.Result.Saw = map[pull.ID]int{upstream.Member.ID: 1}
-	}
 	return state.With(upstream, own)
+}
+
+// placeInRound lets a disturbed row's result count only if it has seen the disturbance.
+func placeInRound(state pull.State, l ledger1, reader pull.ID, seen bool) pull.State {
+	own := state.Project(reader)
+	upstream, applied := l.disturber(reader)
+	switch {
+	case applied && seen:
+		own.Result.Saw = map[pull.ID]int{upstream: 1}
+	case !applied && !seen && own.Result.Phase != pull.Skipped:
+		own.Result = pull.Result{}
+	}
+	return state.With(own)
 }
 
 type batch1 struct {

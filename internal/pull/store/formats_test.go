@@ -257,6 +257,21 @@ func TestFiveThousandMembersFitOneItem(t *testing.T) {
 	expect.Equal(t, len(state.Roster.Members), 5000)
 }
 
+func TestAMigrationThatBrokeOffLosesNothing(t *testing.T) {
+	ctx, table := t.Context(), format1Table(t)
+	before, err := open(table).Load(ctx)
+	expect.NoError(t, err)
+	expect.NoError(t, open(table).Record(ctx, pull.Ended{}))
+	head, err := table.Read(ctx, table.At("1", "ledger#"))
+	expect.NoError(t, err)
+	head.Format, head.JSON = 1, format1(t, "ledger")
+	expect.NoError(t, table.Write(ctx, head))
+
+	after, err := open(table).Load(ctx)
+	expect.NoError(t, err)
+	expect.Equal(t, after.Projects(), before.Projects())
+}
+
 func TestJobsThatStartTogetherAgreeOnTheMigration(t *testing.T) {
 	table := format1Table(t)
 	var jobs errgroup.Group
