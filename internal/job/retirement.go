@@ -84,7 +84,7 @@ func (r retirement) noteDeployed(ctx context.Context) (pull.State, error) {
 		return state, err
 	}
 	for _, c := range state.Consequences(r.now, time.Now()) {
-		err := r.trust.deployments().Update(ctx, c.Row.ID, func(d pull.Deployment) pull.Deployment { return c.On(d) })
+		err := r.trust.deployments().Update(ctx, c.Row.ID, c.On)
 		if err == nil && c.Ends != nil {
 			err = r.trust.deployments().Forget(ctx, *c.Ends)
 		}
