@@ -17,8 +17,6 @@ type LeaseRequest struct {
 	Job     string
 	Keys    []Key
 	Purpose Purpose
-	// Unclaimed lets a pull request apply with no claim. One that is merged cannot be closed, and any of its jobs may release its claims.
-	Unclaimed bool
 	// AtOnce refuses to wait for another run.
 	AtOnce bool
 	// Waiting is told when another run has to finish first.
@@ -54,9 +52,7 @@ type Lease struct {
 	items []Address
 	// before is what BeginApply changed in each item, to put back if the apply never starts.
 	before map[Address]applyFields
-	// needsClaim is true where the loss of the claim stops an apply.
-	needsClaim bool
-	cover      *cover
+	cover  cover
 
 	mu       sync.Mutex
 	applying bool
@@ -66,6 +62,7 @@ type Lease struct {
 type applyFields struct {
 	claimApplied bool
 	unmerged     *Owner
+	state        string
 }
 
 // LostError ends a plan whose lease could not be renewed.
@@ -93,7 +90,6 @@ func (t *Table) Lease(ctx context.Context, request LeaseRequest) (*Lease, error)
 
 func (t *Table) lease(ctx context.Context, request LeaseRequest, items []Address) (*Lease, error) {
 	l := &Lease{table: t, run: Run{Owner: request.Owner, Job: request.Job, Token: rand.Text()}, before: map[Address]applyFields{}}
-	l.needsClaim = request.Owner.Pull != 0 && !request.Unclaimed
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
 	// An interrupted child needs time to save its state, and the lease has to cover that.
 	l.renewals, l.stopRenewals = context.WithCancel(context.WithoutCancel(ctx))
@@ -210,10 +206,7 @@ func (l *Lease) Token() string { return l.run.Token }
 // Overwrites returns the other pull requests whose unmerged work an apply under this lease would undo.
 func (l *Lease) Overwrites() map[Key]Owner {
 	others := map[Key]Owner{}
-	if l.cover != nil && l.cover.twin != nil {
-		others = l.cover.twin.Overwrites()
-	}
-	for _, lock := range l.Found {
+	for _, lock := range slices.Concat(l.Found, l.cover.twin) {
 		if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) {
 			others[lock.Key] = *other
 		}
@@ -223,19 +216,26 @@ func (l *Lease) Overwrites() map[Key]Owner {
 
 // BeginApply runs just before an apply, and can still cancel it. From here on, the lease's expiry means "interrupted".
 func (l *Lease) BeginApply() error {
+	known := l.Overwrites()
 	for _, at := range l.items {
 		err := l.table.update(l.ctx, at, func(lock *Lock, now time.Time) error {
-			if err := l.mayApply(lock, now); err != nil {
+			if err := l.renew(lock, now); err != nil {
 				return err
 			}
-			if l.needsClaim && lock.Claim == nil {
+			if held := lock.blocks(l.run.Owner); held != nil {
+				return held
+			}
+			if l.run.Pull != 0 && lock.Claim == nil {
 				return ErrUnclaimed
 			}
+			if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) && known[lock.Key] != *other {
+				return fmt.Errorf("%s gave up what it had applied here while this run was planning: give the command again", other)
+			}
 			if !lock.Lease.Applying {
-				l.before[at] = applyFields{claimApplied: lock.Claim != nil && lock.Claim.Applied, unmerged: lock.UnmergedApply}
+				l.before[at] = applyFields{claimApplied: lock.Claim != nil && lock.Claim.Applied, unmerged: lock.UnmergedApply, state: lock.AppliedTo}
 			}
 			lock.Lease.Applying = true
-			applyFields{claimApplied: true}.writeTo(lock)
+			applyFields{claimApplied: true, state: l.cover.state}.writeTo(lock)
 			return nil
 		})
 		if err != nil {
@@ -251,25 +251,8 @@ func (l *Lease) BeginApply() error {
 	return context.Cause(l.ctx)
 }
 
-// mayApply renews the lease on a lock, and finds what has come to stand in the way since it was taken.
-func (l *Lease) mayApply(lock *Lock, now time.Time) error {
-	if err := l.renew(lock, now); err != nil {
-		return err
-	}
-	if held := lock.blocks(l.run.Owner); held != nil {
-		return held
-	}
-	seen := slices.ContainsFunc(l.Found, func(found Lock) bool {
-		return found.Key == lock.Key && lock.UnmergedApply != nil && found.hasUnmergedApplyOf(*lock.UnmergedApply)
-	})
-	if other := lock.UnmergedApply; other != nil && !other.is(l.run.Owner) && !seen {
-		return fmt.Errorf("%s gave up what it had applied here while this run was planning: give the command again", other)
-	}
-	return nil
-}
-
 func (a applyFields) writeTo(lock *Lock) {
-	lock.UnmergedApply = a.unmerged
+	lock.UnmergedApply, lock.AppliedTo = a.unmerged, a.state
 	if lock.Claim != nil {
 		lock.Claim.Applied = a.claimApplied
 	}
@@ -322,9 +305,6 @@ func (l *Lease) end(change func(Address, *Lock)) error {
 	l.renewing.Wait()
 	defer l.cancel(nil)
 	var failures []error
-	if l.cover != nil && l.cover.twin != nil {
-		failures = append(failures, l.cover.twin.Close())
-	}
 	for _, at := range l.items {
 		failures = append(failures, l.table.update(context.WithoutCancel(l.ctx), at, func(lock *Lock, _ time.Time) error {
 			change(at, lock)

@@ -100,10 +100,20 @@ var leaseRules = map[string]func(scene){
 	"a state is held under the key that last applied it": func(s scene) {
 		first := s.covering(pull(1), "a")
 		expect.NoError(s.t, first.BeginApply())
-		second := s.lease(laptop, "b")
-		s.says(second.Cover(state), "its state was last applied from `a`, which is locked: #1 holds it")
+		s.says(s.lease(laptop, "b").Cover(state), "its state was last applied from `a`, which is locked: a run of #1 is still working")
 		s.expire()
-		s.says(s.lease(pull(1), "c").Cover(state), "an apply of #1 was interrupted")
+		s.says(s.lease(pull(1), "c").Cover(state), "`furrow unlock --force`, as a comment on #1")
+	},
+	"a key that has another state now holds nothing": func(s scene) {
+		first := s.covering(pull(1), "a")
+		expect.NoError(s.t, errors.Join(first.BeginApply(), first.Close()))
+		s.release(lockstore.Release{Pull: 1, Landed: true})
+		s.claim(2, "a")
+		expect.NoError(s.t, s.covering(pull(3), "b").Close())
+		other := s.lease(pull(2), "a")
+		expect.NoError(s.t, errors.Join(other.Cover("s3://states/other"), other.BeginApply(), other.Close()))
+		s.release(lockstore.Release{Pull: 2})
+		equal(s.t, len(s.covering(pull(3), "b").Overwrites()), 0)
 	},
 	"unmerged work is overwritten from another key too": func(s scene) {
 		first := s.covering(pull(1), "a")
@@ -121,12 +131,6 @@ var leaseRules = map[string]func(scene){
 		equal(s.t, errors.Is(second.BeginApply(), lockstore.ErrStateTaken), true)
 		expect.NoError(s.t, errors.Join(first.Close(), second.Close()))
 		s.shows("a: applied #1", "b: claimed #2")
-	},
-	"a merged pull request's apply outlasts its claim": func(s scene) {
-		lease, err := s.Lease(s.t.Context(), lockstore.LeaseRequest{Owner: pull(1), Keys: keys("a"), Unclaimed: true})
-		expect.NoError(s.t, err)
-		expect.NoError(s.t, errors.Join(lease.BeginApply(), lease.Close()))
-		s.shows()
 	},
 	"an apply that reports its end late was not interrupted": func(s scene) {
 		lease := s.applying(pull(1), "a")

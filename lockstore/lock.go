@@ -80,6 +80,8 @@ type Lock struct {
 	Interrupted *Run `json:"interrupted,omitempty"`
 	// UnmergedApply is a pull request that applied here and gave up its claim without merging.
 	UnmergedApply *Owner `json:"mark,omitempty"`
+	// AppliedTo is the location of the state that the last apply began on. It means nothing once the lock shows no trace of that apply.
+	AppliedTo string `json:"applied_to,omitempty"`
 	// Waiting are the pull requests to tell when the key comes free.
 	Waiting []int `json:"waiting,omitempty"`
 }
@@ -181,10 +183,17 @@ type HeldError struct {
 }
 
 func (e *HeldError) Error() string {
-	if e.Twin {
-		return fmt.Sprintf("its state was last applied from `%s`, which is locked: %s", e.Key.Dir, e.why())
+	if !e.Twin {
+		return e.why()
 	}
-	return e.why()
+	text := fmt.Sprintf("its state was last applied from `%s`, which is locked: %s", e.Key.Dir, e.why())
+	switch {
+	case e.Reason != Interrupted:
+		return text
+	case e.Holder.Pull != 0:
+		return fmt.Sprintf("%s, as a comment on %s", text, e.Holder)
+	}
+	return text + ", for that folder"
 }
 
 func (e *HeldError) why() string {

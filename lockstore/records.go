@@ -163,7 +163,7 @@ func (t *Table) CommentLease(ctx context.Context, pull int) (*Lease, error) {
 	return t.pullLease(ctx, pull, "turn")
 }
 
-// MergeLease waits for the sole right to do the work that follows a pull request's merge.
+// MergeLease waits for the sole right to plan, apply or clean up for a merged pull request.
 func (t *Table) MergeLease(ctx context.Context, pull int) (*Lease, error) {
 	return t.pullLease(ctx, pull, "merge")
 }

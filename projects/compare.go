@@ -188,10 +188,12 @@ func (d *detector) isRemoved(then *node) bool {
 	movedOut := f == nil && d.movedOutOfDiscovery(then)
 	if uncovered || leftOut || movedOut {
 		d.set.Excluded = append(d.set.Excluded, then.label())
+		then.staysDeployed = true
 		return false
 	}
 	if !d.isDeleted(then) {
 		d.warn("%s is no longer a project, though its files are still there: whatever it has deployed stays", then.label())
+		then.staysDeployed = true
 		return false
 	}
 	return true

@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/furrow-ci/furrow/internal/hcleval"
+	"github.com/furrow-ci/furrow/internal/tfmodule"
 	"github.com/furrow-ci/furrow/internal/tree"
 	"github.com/furrow-ci/furrow/projects/config"
 	"github.com/furrow-ci/furrow/tgstacks"
@@ -76,20 +77,28 @@ func (l *linker) linkAll(n *node) error {
 		l.linkDependency(n, dependency)
 	}
 	unmatched := l.linkRemoteStates(n)
-	return l.linkDependsOn(n, unmatched || n.unit.Module.Fetches || len(n.unit.Fetched) > 0)
+	return l.linkDependsOn(n, unmatched || n.fetches())
 }
 
-// linkFormer gives the living projects the removed ones that they had an edge to at the base.
+// fetches reports whether the project has code that is not in the repository.
+func (n *node) fetches() bool { return n.unit.Module.Fetches || len(n.unit.Fetched) > 0 }
+
+// linkFormer gives the living projects the removed ones that they had an edge to at the base, and the removed ones the readers that are left out.
 func (l *linker) linkFormer() {
 	l.graph = &graph{edges: map[*Project][]edge{}}
 	for _, then := range l.projects {
-		if then.successor == nil || then.successor.role != listed {
+		if then.Change == Removed {
 			continue
 		}
+		living := then.successor != nil && then.successor.role == listed
 		_ = l.linkAll(then) // A fault of the base is not this change's.
 		for _, e := range l.graph.edges[then.Project] {
-			if e.Project.Change == Removed {
+			switch {
+			case e.Project.Change != Removed:
+			case living:
 				then.successor.FormerUpstreams = append(then.successor.FormerUpstreams, e.Project)
+			case e.ReadsOutputs() && then.staysDeployed:
+				e.Project.LeftOutReaders = append(e.Project.LeftOutReaders, then.label())
 			}
 		}
 	}
@@ -215,6 +224,10 @@ func (l *linker) linkRemoteStates(n *node) (unmatched bool) {
 	for _, remote := range n.unit.Module.RemoteStates {
 		at := locationOf(remote.Backend, l.Repo.Root, workDir, remote.Workspace)
 		upstreams, sure := l.ownersOf(at, n)
+		read := describeRead(remote)
+		read.Sole = !n.fetches() && !slices.ContainsFunc(n.unit.Module.RemoteStates, func(other tfmodule.RemoteState) bool {
+			return other.Block == remote.Block && locationOf(other.Backend, l.Repo.Root, workDir, other.Workspace) != at
+		})
 		unmatched = unmatched || !sure
 		if !sure && l.concerns(n) {
 			l.warn("%s reads a remote state at %s, which cannot be matched to one project: if one of this repository has it, "+
@@ -223,7 +236,7 @@ func (l *linker) linkRemoteStates(n *node) (unmatched bool) {
 		for _, upstream := range upstreams {
 			if p := l.project(upstream); p != nil && p != n.Project {
 				reads := Upstream{Project: p, Outputs: remote.Outputs.Names, AllOutputs: remote.Outputs.All}
-				reads.RemoteStates = []RemoteState{describeRead(remote)}
+				reads.RemoteStates = []RemoteState{read}
 				l.graph.add(n.Project, edge{Upstream: reads, soft: true})
 			}
 		}

@@ -31,6 +31,8 @@ type node struct {
 	role      role
 	// successor is what a node of the base has become.
 	successor *node
+	// staysDeployed is true for a project of the base that is neither one at the head nor removed.
+	staysDeployed bool
 }
 
 // evaluation is shared by a project's two nodes when the change touches nothing that it read.

@@ -77,6 +77,8 @@ type Project struct {
 	Upstreams []Upstream
 	// FormerUpstreams are the removed projects that it had an edge to at the base, whether or not it still has.
 	FormerUpstreams []*Project
+	// LeftOutReaders name the projects that read a removed one at the base, and that the change takes out of discovery.
+	LeftOutReaders []string
 	// Problem is why the project must not run: a file that does not parse, a cycle, or a state that another
 	// project has too. It names the remedy.
 	Problem error
@@ -119,6 +121,8 @@ type RemoteState struct {
 	Block, Backend, Workspace string
 	// Settings are those that locate the state, by their dotted names in config. They may hold credentials.
 	Settings map[string]string
+	// Sole is true if every block of that name reads this state, so that an error which names the block is about it.
+	Sole bool
 }
 
 // ReadsOutputs is false for an edge that only gives order.

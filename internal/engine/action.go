@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/lockstore"
 	"github.com/furrow-ci/furrow/projects"
@@ -78,7 +77,6 @@ func Keys(member pull.Member) []lockstore.Key {
 
 func (r *run) lease(ctx context.Context, member pull.Member, unclaimed bool) (*lockstore.Lease, error) {
 	request := lockstore.LeaseRequest{Owner: r.Owner, Job: r.Job, Keys: Keys(member), Waiting: r.Waiting(member.Name)}
-	request.Unclaimed = r.Origin.PullState == ci.PullMerged
 	if unclaimed || r.traits.Lease == pull.Look {
 		request.Purpose = lockstore.Looking
 	}

@@ -126,7 +126,7 @@ func (w *work) carryOut(ctx context.Context, a *attempt, reviewed string) done {
 func (w *work) begin(ctx context.Context, a *attempt, reviewed string, entry pull.Entry) error {
 	overwrites := w.lease.Overwrites()
 	for _, key := range slices.SortedFunc(maps.Keys(overwrites), func(a, b lockstore.Key) int { return cmp.Compare(a.String(), b.String()) }) {
-		if err := w.Driver.Overwrite(ctx, overwrites[key], pull.ID(key), a.Project.Name); err != nil {
+		if err := w.Driver.Overwrite(ctx, overwrites[key], pull.ID(key)); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ type Driver interface {
 	// Claim returns a *lockstore.HeldError if another pull request stands in the project's way.
 	Claim(ctx context.Context, p *projects.Project) error
 	// Overwrite runs before an apply over another pull request's unmerged work. Its error cancels the apply.
-	Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error
+	Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID) error
 	// Applying runs just before each apply.
 	Applying(ctx context.Context)
 	// Unsaved gets the only copy of the key to a state that could not be pushed.

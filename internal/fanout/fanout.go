@@ -41,7 +41,10 @@ func (d Dealer) Deal(run *pull.Run, dealt []*projects.Project) (ci.Fanout, error
 	run.Offset = d.offset(c.Verb, parts)
 	for i, part := range parts {
 		number := run.Offset + i + 1
-		job := pull.Job{Environment: part.environment, Stacks: d.Graph.Stacks(c.Verb, part.members...), Reads: d.State.Reads(d.Graph, part.members)}
+		job := pull.Job{
+			Environment: part.environment, Runner: runnerOf(part.members),
+			Stacks: d.Graph.Stacks(c.Verb, part.members...), Reads: d.State.Reads(d.Graph, part.members),
+		}
 		for _, p := range part.members {
 			choice, chosen := c.Chosen[p.ID]
 			// An upstream that only a preview needs must not get the command's targets. The job plans it by itself.
@@ -52,7 +55,7 @@ func (d Dealer) Deal(run *pull.Run, dealt []*projects.Project) (ci.Fanout, error
 		run.Jobs = append(run.Jobs, job)
 		fanout.Jobs = append(fanout.Jobs, ci.FanoutJob{
 			Name:        fmt.Sprintf("%s %s %d", c.Verb, cmp.Or(part.environment, "projects"), number),
-			Environment: part.environment, Runner: runnerOf(part.members), Args: d.args(run.Name, "ci", "--job", strconv.Itoa(number)),
+			Environment: job.Environment, Runner: job.Runner, Args: d.args(run.Name, "ci", "--job", strconv.Itoa(number)),
 		})
 	}
 	fanout.Report = d.args(run.Name, "report")
@@ -60,9 +63,11 @@ func (d Dealer) Deal(run *pull.Run, dealt []*projects.Project) (ci.Fanout, error
 }
 
 // offset gives the jobs new numbers unless each stands for the same as before. One pipeline can fan out twice,
-// and a job of the first time that is run again must not do the work of another environment.
+// and a job of the first time that is run again must not do the work of another environment or runner.
 func (d Dealer) offset(verb pull.Verb, parts []cluster) int {
-	alike := slices.EqualFunc(d.Earlier.Jobs, parts, func(job pull.Job, part cluster) bool { return job.Environment == part.environment })
+	alike := slices.EqualFunc(d.Earlier.Jobs, parts, func(job pull.Job, part cluster) bool {
+		return job.Environment == part.environment && slices.Equal(job.Runner, runnerOf(part.members))
+	})
 	if alike && d.Earlier.Command.Verb == verb {
 		return d.Earlier.Offset
 	}

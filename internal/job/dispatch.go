@@ -65,6 +65,11 @@ func runCommand(ctx context.Context, s *session) error {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
+	if s.now.Finishable() && traits.Lease == pull.Work && len(s.unmet) == 0 {
+		if err := s.takeMergeLease(ctx); err != nil {
+			return err
+		}
+	}
 	switch s.command.Verb {
 	case pull.VerbPlan:
 		return plan(ctx, s)

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -36,14 +35,12 @@ func newDriver(s *session) *driver {
 }
 
 // Overwrite takes the other pull request's green away, so that it cannot merge as applied.
-func (d *driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error {
+func (d *driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID) error {
 	records := d.other(other.Pull)
 	if err := records.Overwrite(ctx, pull.AboutToBeOverwritten{ID: id, By: d.owner().String()}); err != nil {
 		return fmt.Errorf("it would undo what %s applied, whose status cannot be set to pending first, so nothing was applied: %w", other, err)
 	}
-	for _, own := range records.State().Under(id) {
-		name = cmp.Or(records.State().Project(own).Member.Name, name) // The other pull request may know it by another name.
-	}
+	name := records.State().Called(id)
 	d.telling.Lock()
 	defer d.telling.Unlock()
 	d.overwritten[other.Pull] = append(d.overwritten[other.Pull], name)

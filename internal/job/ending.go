@@ -20,13 +20,11 @@ func ended(ctx context.Context, s *session) error {
 	}
 	// A stop job may have neither a checkout nor the projects' credentials.
 	if !s.now.Finishable() || s.CI.Event.Kind == ci.Stopped {
-		return s.retirement().retireUnlessAwaited(ctx, true)
+		return s.retire(ctx, pull.Closer{Bystander: true})
 	}
-	lease, err := s.trust.table.MergeLease(ctx, s.now.Number)
-	if err != nil {
+	if err := s.takeMergeLease(ctx); err != nil {
 		return err
 	}
-	defer func() { s.Warn(lease.Close()) }()
 	head, err := s.records.Head(ctx)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/internal/engine"
@@ -43,8 +44,8 @@ func newRun(name string, t *trust, command pull.Command, survey pull.Survey, dec
 func deal(ctx context.Context, s *session, outcome engine.Outcome) error {
 	run := newRun(s.request.Run, s.trust, s.command, s.checkout.survey(), outcome.Replies)
 	jobs, err := dealOut(ctx, s.records, dealerOf(s.checkout.tree, s.request, s.now.Number), run, outcome.Dealt)
-	if err == nil && s.mergeRun != "" {
-		err = s.records.Record(ctx, pull.Ended{MergeRun: s.mergeRun, Dealt: true})
+	if err == nil && s.mergeLease != nil {
+		err = s.records.Record(ctx, pull.Ended{MergeRun: s.mergeRun, Dealt: pull.Deal{Run: run.Command.Run, At: time.Now()}})
 	}
 	if err != nil {
 		s.releaseIfEnded(ctx)

@@ -141,7 +141,7 @@ func (j *Job) handlePull(ctx context.Context, request Request, number int, asked
 		return Result{}, err
 	}
 	s := newSession(j.pullRequest(found), request, asked)
-	defer s.checkout.close()
+	defer s.close()
 	err = dispatch(ctx, s)
 	if errors.Is(err, pull.ErrOutdated) && s.command.Verb == pull.VerbPlan {
 		j.Note(report.Sentence(pull.ErrOutdated.Error()))

@@ -31,7 +31,7 @@ func (l locks) release(ctx context.Context, requests ...lockstore.Release) ([]lo
 // The saved plans of void results go too.
 func (l locks) releaseUnused(ctx context.Context, verdict pull.Verdict) error {
 	state := l.records.State()
-	l.Warn(l.dropPlanFiles(ctx, func(p pull.Project) bool { return !state.Counts(p) }))
+	l.Warn(l.dropPlanFiles(ctx, func(p pull.Project) bool { return !state.MayStillApply(l.now, p) }))
 	fated := func(fate pull.ClaimFate) func(lockstore.Key) bool {
 		return func(key lockstore.Key) bool { return verdict.Claims[pull.ID(key)] == fate }
 	}

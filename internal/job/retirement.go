@@ -21,22 +21,19 @@ type retirement struct {
 	mergeRun string
 }
 
-// retireUnlessAwaited leaves a pull request that merging applies to the merge's own job, if this is another.
-func (r retirement) retireUnlessAwaited(ctx context.Context, another bool) error {
-	if another && r.now.Finishable() {
-		head, err := r.records.Head(ctx)
-		if err != nil {
-			return err
-		}
-		if r.now.AwaitsItsApply(head) {
-			r.Note("The pull request is merged, and keeps its locks until it is applied.")
-			return nil
-		}
+// awaited reports whether another job is still to work on the pull request, and so has to do the clean-up.
+func (r retirement) awaited(ctx context.Context, by pull.Closer) (bool, error) {
+	head, err := r.records.Head(ctx)
+	by.At = time.Now()
+	if err != nil || !r.now.Awaited(head, by) {
+		return false, err
 	}
-	return r.retire(ctx)
+	r.Note(fmt.Sprintf("#%d is merged, and keeps its locks until it is applied.", r.now.Number))
+	return true, nil
 }
 
 // retire releases all that an ended pull request holds, and says what it leaves behind. Its records stay for 90 days.
+// A merged one keeps the saved plans that may still be applied.
 func (r retirement) retire(ctx context.Context) error {
 	// What is deployed comes first, so that whoever takes a lock next hears of what was merged and not applied.
 	state, err := r.noteDeployed(ctx)
@@ -56,7 +53,10 @@ func (r retirement) retire(ctx context.Context) error {
 			return errors.Join(err, releaseErr)
 		}
 	}
-	err = errors.Join(r.tellLeft(ctx, state), locks{r.pullRequest}.dropPlanFiles(ctx, func(pull.Project) bool { return true }))
+	useless := func(p pull.Project) bool {
+		return !state.MayStillApply(r.now, p)
+	}
+	err = errors.Join(r.tellLeft(ctx, state), locks{r.pullRequest}.dropPlanFiles(ctx, useless))
 	if releaseErr == nil || isRefusal(releaseErr) {
 		err = errors.Join(err, r.records.End(ctx, r.mergeRun))
 	}

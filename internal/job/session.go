@@ -10,6 +10,7 @@ import (
 	"github.com/furrow-ci/furrow/internal/git"
 	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/report"
+	"github.com/furrow-ci/furrow/lockstore"
 )
 
 // session is one command on one pull request, with the steps that commands share. Each command is a function of it.
@@ -25,6 +26,8 @@ type session struct {
 	unmet []string
 	// mergeRun is set in the job that does the work of the merge.
 	mergeRun string
+	// mergeLease keeps the commands of a merged pull request apart, so that none releases the claims under which another works.
+	mergeLease *lockstore.Lease
 
 	result Result
 	// answered is true once the pull request shows how the command ended.
@@ -60,6 +63,21 @@ func (s *session) open(ctx context.Context) error {
 	return err
 }
 
+// takeMergeLease waits for it, unless the session has it.
+func (s *session) takeMergeLease(ctx context.Context) (err error) {
+	if s.mergeLease == nil {
+		s.mergeLease, err = s.trust.table.MergeLease(ctx, s.now.Number)
+	}
+	return err
+}
+
+func (s *session) close() {
+	s.checkout.close()
+	if s.mergeLease != nil {
+		s.Warn(s.mergeLease.Close())
+	}
+}
+
 // begin numbers the command, and reads all that is recorded after that. It does so once, and for a fanned-out run in its first job.
 func (s *session) begin(ctx context.Context) (pull.State, error) {
 	if s.command.Number != 0 {
@@ -73,6 +91,9 @@ func (s *session) begin(ctx context.Context) (pull.State, error) {
 	}
 	s.command.Number = s.records.State().Head.Commands
 	state, err := s.load(ctx)
+	if err == nil && s.now.State == ci.PullOpen && state.HasUnrecorded() {
+		state, err = s.retirement().noteDeployed(ctx)
+	}
 	s.command.First = !s.command.Asked && s.now.State == ci.PullOpen && !state.Seen(s.command.Head)
 	return state, err
 }
@@ -208,14 +229,14 @@ func (s *session) finish(ctx context.Context) (pull.Verdict, error) {
 	}
 	nothingToPublish := outdated || !s.now.Finishable()
 	if !open && nothingToPublish {
-		return pull.Verdict{}, s.retirement().retireUnlessAwaited(ctx, wasOpen)
+		return pull.Verdict{}, s.retire(ctx, pull.Closer{Bystander: wasOpen})
 	}
 	verdict, shown, err := s.publisher().publish(ctx)
 	if shown && s.command.Verb == pull.VerbPlan {
 		s.answered = true
 	}
 	if s.now.State != ci.PullOpen {
-		return verdict, errors.Join(pullErr, err, s.retirement().retireUnlessAwaited(ctx, wasOpen))
+		return verdict, errors.Join(pullErr, err, s.retire(ctx, pull.Closer{Bystander: wasOpen, Finished: verdict.Finished()}))
 	}
 	if !verdict.Reached() {
 		return verdict, errors.Join(pullErr, err)
@@ -224,6 +245,28 @@ func (s *session) finish(ctx context.Context) (pull.Verdict, error) {
 		clear(verdict.Claims) // Nobody can see what the claims would be for.
 	}
 	return verdict, errors.Join(pullErr, err, s.locks.releaseUnused(ctx, verdict))
+}
+
+// retire cleans up after a pull request that has ended, unless another job is still to work on it.
+func (s *session) retire(ctx context.Context, by pull.Closer) error {
+	r := s.retirement()
+	if !s.now.Finishable() {
+		return r.retire(ctx)
+	}
+	if s.request.Part == Gather {
+		by.Reports = s.command.Run
+	}
+	awaited, err := r.awaited(ctx, by)
+	if err == nil && !awaited && s.mergeLease == nil {
+		if err := s.takeMergeLease(ctx); err != nil {
+			return err
+		}
+		awaited, err = r.awaited(ctx, by) // The job that had the lease may have dealt out others.
+	}
+	if err != nil || awaited {
+		return err
+	}
+	return r.retire(ctx)
 }
 
 // finishAnyway is finish for a command that has broken off with an error of its own.

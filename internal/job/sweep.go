@@ -3,11 +3,12 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/furrow-ci/furrow/ci"
+	"github.com/furrow-ci/furrow/internal/pull"
 	"github.com/furrow-ci/furrow/internal/pull/store"
 	"github.com/furrow-ci/furrow/lockstore"
 )
@@ -24,6 +25,7 @@ func (j *Job) sweep(ctx context.Context, t *trust) error {
 		r := retirement{pullRequest: j.pullRequest(found).use(t)}
 		switch fate := r.now.Fate(); {
 		case err != nil:
+			err = fmt.Errorf("#%d cannot be looked up (if it was deleted, run `furrow unlock --force --pull %[1]d`): %w", number, err)
 		case fate == ci.PullMerged:
 			err = r.retireUnlessAtWork(ctx)
 		case fate == ci.PullClosed && active[number]:
@@ -59,14 +61,13 @@ func activePulls(ctx context.Context, table *lockstore.Table) (map[int]bool, err
 	return active, err
 }
 
-// retireUnlessAtWork leaves a merged pull request alone while its merge's job runs, or has dealt out jobs that may still start.
+// retireUnlessAtWork leaves a merged pull request alone while one of its commands runs, or has dealt out jobs that may still start.
 func (r retirement) retireUnlessAtWork(ctx context.Context) error {
 	running, err := r.trust.table.Merging(ctx, r.now.Number)
 	if err != nil || running {
 		return err
 	}
-	head, err := r.records.Head(ctx)
-	if err != nil || r.now.AwaitsItsJobs(head, time.Now()) {
+	if awaited, err := r.awaited(ctx, pull.Closer{}); err != nil || awaited {
 		return err
 	}
 	return r.retire(ctx)

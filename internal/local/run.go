@@ -202,13 +202,14 @@ func (driver) Applying(context.Context) {}
 var errGreen = errors.New("its status may be green")
 
 // Overwrite goes ahead only if the other pull request cannot be green, since a laptop cannot set its status.
-func (d driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID, name string) error {
+func (d driver) Overwrite(ctx context.Context, other lockstore.Owner, id pull.ID) error {
 	records := recordsOf(d.Table, other.Pull, d.Voice, errGreen)
 	state, err := records.Load(ctx)
 	givenUp := slices.ContainsFunc(state.Under(id), func(id pull.ID) bool { return state.Project(id).Result.Cause.Kind == pull.Overwritten })
 	if err == nil && !givenUp {
 		err = records.Overwrite(ctx, pull.AboutToBeOverwritten{ID: id, By: d.Who})
 	}
+	name := state.Called(id)
 	if errors.Is(err, errGreen) {
 		return pull.Refuse(fmt.Sprintf("This would undo what %s applied, and a laptop cannot set its status back to pending. "+
 			"Merge or close %[1]s first, or give its work up with `furrow unlock --force %s`.", other, report.Selector(name)))

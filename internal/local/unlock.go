@@ -60,6 +60,9 @@ func (l *Laptop) Unlock(ctx context.Context, request pull.Request) (lines []stri
 	givenUp, err := GiveUp(ctx, table, l.Voice, l.Who, func(lock lockstore.Lock) bool {
 		return match(lock.Key) && (request.Pull == 0 || request.Pull == lock.UnmergedApply.Pull)
 	})
+	if err == nil && request.Pull != 0 && request.Selector.Empty() {
+		err = recordsOf(table, request.Pull, l.Voice, nil).Deactivate(ctx) // The forge may have deleted it. Its next command undoes this.
+	}
 	return append(lines, givenUp...), err
 }
 

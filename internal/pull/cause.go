@@ -110,6 +110,9 @@ const (
 	AfterUnapplied Kind = "after_unapplied"
 	// StillUsed is a removed project, with the one that uses it.
 	StillUsed Kind = "still_used"
+	// UsedBySkipped and UsedByLeftOut are StillUsed by a project whose resources stay, although furrow will no longer manage them.
+	UsedBySkipped Kind = "used_by_skipped"
+	UsedByLeftOut Kind = "used_by_left_out"
 	// UsedWhenApplied is StillUsed by a record of what is deployed. Pulls has the other open pull request that applied it, if one did.
 	UsedWhenApplied Kind = "used_when_applied"
 	// OtherEnvironment is a reader that this job may not run.

@@ -12,8 +12,8 @@ type Finding struct {
 	// Failure has no Kind if the plan, its hooks and its checks all passed.
 	// NoUpstream has the attributes that were missing in Names, or none if an upstream has no outputs at all.
 	Failure Cause
-	// EmptyUpstreams are those that may have no outputs at all, in that case.
-	EmptyUpstreams []*projects.Project
+	// In that case, Empty are the upstreams that are known to have none, and MaybeEmpty those that the tool's error may be about.
+	Empty, MaybeEmpty []*projects.Project
 	// Planned is true if the tool made a plan, whatever failed after that.
 	Planned bool
 	// Previewed is true if it was made on the upstreams' planned outputs.
@@ -45,11 +45,17 @@ type Finding struct {
 // Premises returns what a plan that starts now rests on, and the upstreams whose planned outputs it has to read.
 func (s State) Premises(c Command, p *projects.Project) (premises Premises, pending []*projects.Project) {
 	v := s.view()
-	for _, upstream := range Upstreams(p) {
-		if generation := s.Project(upstream.ID).Generation; generation > 0 {
+	see := func(upstream ID) {
+		if generation := s.Project(upstream).Generation; generation > 0 {
 			premises.Saw = cloned(premises.Saw)
-			premises.Saw[upstream.ID] = generation
+			premises.Saw[upstream] = generation
 		}
+	}
+	for _, upstream := range s.upstreams.get(p.ID) {
+		see(upstream) // It may have read this one only before a push.
+	}
+	for _, upstream := range Upstreams(p) {
+		see(upstream.ID)
 		if row := v.changing(c, p, upstream); row != nil {
 			premises.After = cloned(premises.After)
 			premises.After[upstream.ID] = row.Plan.ID
@@ -195,21 +201,24 @@ func (v *view) failure(a Attempt) (Phase, Cause) {
 func (v *view) awaited(a Attempt) (name string) {
 	missing := a.Failure.Names
 	for _, edge := range a.Project.Upstreams {
-		blameless := len(missing) == 0 && !slices.Contains(a.EmptyUpstreams, edge.Project)
-		if blameless || !edge.ReadsOutputs() || a.Project.Change == projects.Removed {
+		empty, maybeEmpty := slices.Contains(a.Empty, edge.Project), slices.Contains(a.MaybeEmpty, edge.Project)
+		blameless := len(missing) == 0 && !empty && !maybeEmpty
+		onlyGivesOrder := !edge.ReadsOutputs() && !empty // A block can need a state of which it reads nothing.
+		if blameless || onlyGivesOrder || a.Project.Change == projects.Removed {
 			continue
 		}
 		row := v.row(edge.Project.ID)
+		isComing := func(output string) bool { return slices.Contains(row.Changing, output) }
 		switch {
-		case row != nil && row.Phase.InPlace():
 		case row == nil || row.Phase == Skipped:
-			if len(missing) == 0 && name == "" {
+			if empty && name == "" {
 				name = edge.Project.Name // It was never applied, and this run will not do that.
 			}
+		case row.Phase.InPlace():
 		case row.Plan == nil:
 			return edge.Project.Name
 		case a.Previewed:
-		case len(missing) == 0 || slices.ContainsFunc(missing, func(output string) bool { return slices.Contains(row.Changing, output) }):
+		case empty || (maybeEmpty && row.EmptyState) || slices.ContainsFunc(missing, isComing):
 			return edge.Project.Name
 		}
 	}

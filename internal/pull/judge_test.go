@@ -17,7 +17,7 @@ func TestOnlyALackOfOutputsIsAReasonToWait(t *testing.T) {
 		}
 	}
 	onlyDB := func(s *scene) { s.push("db") }
-	mistyped := with(fails(pull.NoUpstream), func(f *pull.Finding) { f.EmptyUpstreams = []*projects.Project{} })
+	mistyped := with(fails(pull.NoUpstream), func(f *pull.Finding) { f.MaybeEmpty = []*projects.Project{} })
 	for _, test := range []struct {
 		name  string
 		play  func(*scene)
@@ -35,6 +35,10 @@ func TestOnlyALackOfOutputsIsAReasonToWait(t *testing.T) {
 		{"a mistyped state beside a deployed upstream", onlyDB, mistyped, "failed/error"},
 		{"a mistyped state beside a changed upstream", planNet(changes("net")), mistyped, "failed/error"},
 		{"an upstream that is in place has no outputs", planNet(nothing()), fails(pull.NoUpstream), "failed/error"},
+		{"a block needs a state of which it reads nothing", func(s *scene) {
+			s.project("db").Upstreams[0].Outputs = nil
+			planNet(creates("a.b"))(s)
+		}, fails(pull.NoUpstream), "waiting/no_upstream"},
 		{"a destroy waits for nothing", func(s *scene) {
 			s.project("db").Change = projects.Removed
 			onlyDB(s)
@@ -144,5 +148,16 @@ func TestAUnitThatOnlyPlaceholdersBroughtInIsCleared(t *testing.T) {
 			action := pull.Action{Project: &projects.Project{Change: test.change}, Row: pull.Row{Member: pull.Member{Basis: test.basis}}}
 			expect.Equal(t, pull.Command{Dealt: test.dealt}.Cleared(action), test.want)
 		})
+	}
+}
+
+func TestAnErrorThatMayBeAboutAnUpstreamWaitsOnlyForANewOne(t *testing.T) {
+	for want, net := range map[string]pull.Finding{"waiting/no_upstream": creates("a.b"), "failed/error": changes("net")} {
+		s := opened(t, "db")
+		found := with(fails(pull.NoUpstream), func(f *pull.Finding) { f.MaybeEmpty = []*projects.Project{s.project("net")} })
+		expect.Equal(t, describe(s.attempt("db", found).Result), "failed/error")
+		s.push("net")
+		s.plan("net", net)
+		expect.Equal(t, describe(s.attempt("db", found).Result), want)
 	}
 }

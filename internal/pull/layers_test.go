@@ -56,6 +56,15 @@ func TestLayers(t *testing.T) {
 			s.apply("net", pull.Ending{Changed: []string{"out"}, AsPlanned: true})
 			s.step(s.concluded("db", nothing()))
 		}, "app preview/on_planned_outputs, db no_changes, net applied", "success pending"},
+		{"a reader that no longer reads what was applied can finish", net, func(s *scene) {
+			s.plan("net", changes("net", "out"))
+			s.ask(pull.VerbApply)
+			s.apply("net", pull.Ending{Changed: []string{"out"}})
+			s.project("db").Upstreams = nil
+			s.push("db")
+			s.plan("net", nothing())
+			s.plan("db", nothing())
+		}, "db no_changes, net no_changes", "success success"},
 		{"a preview with no changes needs nothing more", net, func(s *scene) {
 			s.plan("net", changes("net", "out"))
 			s.plan("db", previewed(nothing()))

@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,9 +27,9 @@ func (s State) started() map[ID]bool {
 // Detection looks for them in older commits if neither tree has them. To a partial job, which generates only some stacks,
 // the others' units are missing too, so it gets only those that it is to undo.
 func (s State) Started(c Command, partial bool) []Project {
-	v := s.view()
+	v, renamed := s.view(), s.renamed()
 	return slices.DeleteFunc(s.Projects(), func(p Project) bool {
-		if p.Started == nil {
+		if p.Started == nil || renamed[p.Member.ID] {
 			return true
 		}
 		row := v.row(p.Member.ID)
@@ -40,7 +41,36 @@ func (s State) Started(c Command, partial bool) []Project {
 
 // Unmerged returns the projects where work of this pull request runs, as far as it knows.
 func (s State) Unmerged() []Project {
-	return slices.DeleteFunc(s.Projects(), func(p Project) bool { return !p.stillRuns() })
+	renamed := s.renamed()
+	return slices.DeleteFunc(s.Projects(), func(p Project) bool { return !p.stillRuns() || renamed[p.Member.ID] })
+}
+
+// renamed has the projects outside the run whose states the pull request has applied since under another identity.
+func (s State) renamed() map[ID]bool {
+	all, latest := s.Projects(), map[projects.State]int{}
+	for _, p := range all {
+		if p.Started != nil && p.Started.State != "" {
+			latest[p.Started.State] = max(latest[p.Started.State], p.Started.Command)
+		}
+	}
+	renamed := map[ID]bool{}
+	for _, p := range all {
+		_, listed := s.members[p.Member.ID]
+		if p.Started != nil && !listed && p.Started.Command < latest[p.Started.State] {
+			renamed[p.Member.ID] = true
+		}
+	}
+	return renamed
+}
+
+// HasUnrecorded reports whether an apply of format 1 may still lack its record of what is deployed.
+func (s State) HasUnrecorded() bool {
+	for id := range s.projects.keys() {
+		if started := s.projects.get(id).Started; started != nil && started.Unrecorded {
+			return true
+		}
+	}
+	return false
 }
 
 func (p Project) stillRuns() bool {
@@ -60,6 +90,15 @@ func (s State) Under(id ID) []ID {
 		}
 	}
 	return ids
+}
+
+// Called returns the pull request's name for the project under an identity's lock.
+func (s State) Called(id ID) string {
+	name := id.Dir
+	for _, own := range s.Under(id) {
+		name = cmp.Or(s.Project(own).Member.Name, name)
+	}
+	return name
 }
 
 // AppliedAsIs reports whether the pull request applied the branch's own files, as one that undoes drift does. Closing it leaves nothing behind.
@@ -93,7 +132,7 @@ func (p Project) unrecorded(number int, at time.Time) *Deployment {
 		return nil
 	}
 	return &Deployment{
-		ID: p.Member.ID, Name: p.Member.Name, Origin: Origin{Commit: p.Started.Head, Pull: number, At: at}, State: p.Result.State,
+		ID: p.Member.ID, Name: p.Member.Name, Origin: Origin{Commit: p.Started.Head, Pull: number, At: at}, State: p.Started.State,
 		Uses: p.Result.DependsOn, Destroyed: p.Member.Change == projects.Removed && p.Result.Phase.InPlace(),
 	}
 }
@@ -113,7 +152,7 @@ func (s State) Consequences(now Situation, at time.Time) []Consequence {
 			rows = append(rows, Row{Member: Member{ID: p.Member.ID}})
 		}
 	}
-	all := make([]Consequence, len(rows))
+	all, renamed := make([]Consequence, len(rows)), s.renamed()
 	for i, row := range rows {
 		fated := now.Pull
 		fated.State = now.Fate()
@@ -121,6 +160,10 @@ func (s State) Consequences(now Situation, at time.Time) []Consequence {
 			fated.State = ci.PullMerged // The branch has these files already.
 		}
 		all[i] = Consequence{Pull: fated, Row: row, Ends: s.movedAway(row), unrecorded: s.Project(row.ID).unrecorded(now.Number, at)}
+		// The record of a project's identity at the base stays until the merge.
+		if added := s.Project(row.ID).Member.Change == projects.Added; renamed[row.ID] && (added || now.Finishable()) {
+			all[i].Ends = &row.ID
+		}
 	}
 	return all
 }

@@ -87,6 +87,15 @@ func TestWhatAnEndedPullRequestLeaves(t *testing.T) {
 			s.pushAndApplySolo()
 			s.now.Base = "feature"
 		}, "solo", "solo closed", "solo closed"},
+		{"a new project under a second name", func(s *scene) {
+			for _, name := range []string{"app", "solo"} {
+				s.all = append(s.all[:2], &projects.Project{ID: id(name), Name: name, Change: projects.Added})
+				s.push(name)
+				s.plan(name, with(changes(name), func(f *pull.Finding) { f.State = "s3://one" }))
+				s.ask(pull.VerbApply)
+				s.apply(name, pull.Ending{})
+			}
+		}, "solo", "app closed ends app, solo closed", "solo merged, app merged ends app"},
 		{"a move", moved(changes("one")), "solo", "solo closed", "solo merged ends old"},
 		{"a move that left its state behind", moved(creates("a.b")), "solo", "solo closed", "solo merged"},
 	} {
@@ -138,6 +147,27 @@ func TestAnApplyOfFormat1GetsItsRecordAtTheEnd(t *testing.T) {
 			s.now.State = test.fate
 			record := s.state.Consequences(s.now, s.clock)[0].On(pull.Deployment{})
 			expect.Equal(t, record.Standing(test.onBranch, "today's digest"), test.want)
+		})
+	}
+}
+
+func TestWhichPlansMayStillBeApplied(t *testing.T) {
+	for name, test := range map[string]struct {
+		play func(*scene)
+		want bool
+	}{
+		"open":                       {func(*scene) {}, true},
+		"after a push":               {func(s *scene) { s.push() }, false},
+		"closed":                     {func(s *scene) { s.now.State = ci.PullClosed }, false},
+		"merged":                     {func(s *scene) { s.now.State = ci.PullMerged }, true},
+		"merged at another commit":   {func(s *scene) { s.now.State, s.now.Head = ci.PullMerged, "other" }, false},
+		"merged into another branch": {func(s *scene) { s.now.State, s.now.DefaultBranch = ci.PullMerged, "other" }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := opened(t, "solo")
+			s.plan("solo", changes("one"))
+			test.play(s)
+			expect.Equal(t, s.state.MayStillApply(s.now, s.state.Project(id("solo"))), test.want)
 		})
 	}
 }

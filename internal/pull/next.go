@@ -304,8 +304,8 @@ func (n *scheduler) applyAction(p *projects.Project, met obstacle) (Action, bool
 	case !c.Runs(p):
 		return hold(OtherEnvironment, "")
 	case covered && met.name == "":
-		if user := n.user(n.graph, p); user != "" {
-			return hold(StillUsed, user)
+		if user := n.user(n.graph, p); user.Kind != "" {
+			return hold(user.Kind, user.Project)
 		}
 		return n.action(ApplyPlan, p), true
 	case outdated:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/furrow-ci/furrow/ci"
 	"github.com/furrow-ci/furrow/projects"
 )
 
@@ -256,8 +257,9 @@ func (v *view) original(result Result) *Row {
 	return nil
 }
 
-// Counts reports whether a project's stored result is the one that its row has.
-func (s State) Counts(p Project) bool {
+// MayStillApply reports whether a project's stored plan is the one that its row has, in a pull request that can be finished.
+func (s State) MayStillApply(now Situation, p Project) bool {
+	finishable := now.Finishable() && s.Head.Revision == now.Revision()
 	row, inRun := s.Row(p.Member.ID)
-	return inRun && row.Revision == p.Result.Revision
+	return (now.State == ci.PullOpen || finishable) && inRun && row.Revision == p.Result.Revision
 }

@@ -25,6 +25,7 @@ type Run struct {
 // Job is one part of a run.
 type Job struct {
 	Environment string
+	Runner      []string
 	Stacks      []string
 	Tasks       []Task
 	// Reads are the only projects whose items it has to read. With nil, it reads all.

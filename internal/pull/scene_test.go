@@ -184,8 +184,9 @@ func (s *scene) attempt(name string, found pull.Finding) pull.Attempt {
 	p := s.project(name)
 	premises, _ := s.state.Premises(s.command, p)
 	premises.At, premises.Inputs = s.tick(), s.inputs[p.ID]
-	if found.EmptyUpstreams == nil {
-		found.EmptyUpstreams = pull.Upstreams(p)
+	noOutputsAtAll := found.Failure.Kind == pull.NoUpstream && len(found.Failure.Names) == 0
+	if noOutputsAtAll && found.MaybeEmpty == nil {
+		found.Empty = pull.Upstreams(p)
 	}
 	attempt := pull.Attempt{Project: p, Member: s.member(name), Scope: s.command.Scope, Premises: premises, Finding: found}
 	attempt.Preview = s.state.Previewed(p.ID, attempt.Scope)

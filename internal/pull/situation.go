@@ -47,15 +47,24 @@ func (s Situation) HoldsClaims(head Head) bool {
 	return s.State == ci.PullOpen || awaitsItsApply
 }
 
-// AwaitsItsApply reports whether merging applies it, and the merge's own run has not got to its end. Other jobs leave the clean-up to that.
-func (s Situation) AwaitsItsApply(head Head) bool {
-	return s.Finishable() && s.AppliesOnMerge() && (head.MergeRun == "" || head.Dealt)
+// Closer is a job that could clean up after a merged pull request.
+type Closer struct {
+	// Bystander is true for a job that would not have started the merge's apply: a stop job, or one from before the merge.
+	Bystander bool
+	// Reports is the run whose last job it is, if it is one.
+	Reports string
+	// Finished is true if it has seen that nothing is left to apply.
+	Finished bool
+	At       time.Time
 }
 
-// patience is how long a merge's jobs may wait for their environments before the scheduled job takes them for lost.
+// patience is how long a run's jobs may wait for their environments before others take them for lost.
 const patience = 24 * time.Hour
 
-// AwaitsItsJobs is AwaitsItsApply for the scheduled job, which also has to clean up after a run that never started or never ended.
-func (s Situation) AwaitsItsJobs(head Head, now time.Time) bool {
-	return s.AwaitsItsApply(head) && head.Dealt && now.Sub(s.MergedAt) < patience
+// Awaited reports whether the job has to leave the clean-up to another, which is still to work under the claims.
+func (s Situation) Awaited(head Head, by Closer) bool {
+	mergeIsToApply := by.Bystander && s.AppliesOnMerge() && head.MergeRun == ""
+	othersJobs := head.Dealt.Run != "" && head.Dealt.Run != by.Reports
+	jobsMayStart := othersJobs && !by.Finished && by.At.Sub(head.Dealt.At) < patience
+	return s.Finishable() && (mergeIsToApply || jobsMayStart)
 }

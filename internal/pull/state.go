@@ -52,8 +52,14 @@ type Head struct {
 	Ended bool
 	// MergeRun names the CI run that has done the work of the merge, or has dealt it out.
 	MergeRun string
-	// Dealt is true while that run's jobs have yet to report.
-	Dealt bool
+	// Dealt is a run of the merged pull request whose jobs have yet to report.
+	Dealt Deal
+}
+
+// Deal names a fanned-out run, by its Command.Run.
+type Deal struct {
+	Run string
+	At  time.Time
 }
 
 // Roster is what detection found.
@@ -159,6 +165,8 @@ type Start struct {
 	Head, BaseCommit string
 	// FromNothing is true if one of the pull request's applies began on an empty state.
 	FromNothing bool
+	// State is where it applied. A later result may not know.
+	State projects.State
 	// Unrecorded is true for an apply of format 1, which left no record of what is deployed.
 	Unrecorded bool
 }

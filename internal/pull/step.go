@@ -164,10 +164,11 @@ func (e Commanded) step(s State) ([]Write, error) {
 	return []Write{Confirm{e.Revision}, head}, nil
 }
 
-// Ended is a closed or merged pull request whose work is over, or is left to the jobs of a run.
+// Ended is a closed or merged pull request whose work is over, or is left to the jobs of a run. The zero value takes that back.
 type Ended struct {
-	// Released is false for one that is open again. Dealt is true while other jobs are still to work.
-	Released, Dealt bool
+	// Released is false while the jobs of Dealt are still to work.
+	Released bool
+	Dealt    Deal
 	// MergeRun is set by the run that did the work of the merge.
 	MergeRun string
 }

@@ -235,7 +235,7 @@ func (e ApplyBegan) step(s State) ([]Write, error) {
 	case result.Phase == Applying || !hasReviewedPlan:
 		return nil, ErrSuperseded
 	}
-	start := Start{Head: c.Head, BaseCommit: c.BaseCommit}
+	start := Start{Head: c.Head, BaseCommit: c.BaseCommit, State: result.State}
 	if e.Stray && p.Started != nil {
 		start.Head, start.BaseCommit = p.Started.Head, p.Started.BaseCommit
 	}

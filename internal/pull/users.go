@@ -10,10 +10,13 @@ import (
 // A removed project is not destroyed while another's state may still use it. The files tell of most users, and the records of
 // what is deployed tell of those that run other files than the tree's.
 
-// user names a project that uses a removed one, by the files.
-func (v *view) user(g *Graph, p *projects.Project) string {
+// user finds a project that uses a removed one, by the files. It has no Kind if there is none.
+func (v *view) user(g *Graph, p *projects.Project) Cause {
 	if p.Change != projects.Removed {
-		return ""
+		return Cause{}
+	}
+	if len(p.LeftOutReaders) > 0 {
+		return Cause{Kind: UsedByLeftOut, Project: p.LeftOutReaders[0]}
 	}
 	for _, other := range slices.Concat(g.Dependents(p), g.users[p.ID]) {
 		row := v.row(other.ID)
@@ -23,12 +26,12 @@ func (v *view) user(g *Graph, p *projects.Project) string {
 		switch {
 		case neverDeployed:
 		case other.Change != projects.Removed && (stillReads || unapplied):
-			return other.Name
+			return Cause{Kind: StillUsed, Project: other.Name}
 		case other.Change == projects.Removed && row != nil && row.Phase == Skipped && !v.replaced(other.ID):
-			return other.Name // Its resources are kept.
+			return Cause{Kind: UsedBySkipped, Project: other.Name}
 		}
 	}
-	return ""
+	return Cause{}
 }
 
 // replaced reports whether the project's state is now that of another, which is in place.

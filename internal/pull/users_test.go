@@ -61,5 +61,14 @@ func TestARemovedProjectThatIsKeptStillUsesItsUpstream(t *testing.T) {
 	s.plan("db", deletes("c.d"))
 	s.step(s.skipAsked("app"))
 	s.askFor(pull.Request{Verb: pull.VerbApply, Destroy: true, Selector: named("db")})
-	expect.Equal(t, s.next(nil), "hold db/still_used")
+	expect.Equal(t, s.next(nil), "hold db/used_by_skipped")
+}
+
+func TestAnExcludedProjectStillUsesItsUpstream(t *testing.T) {
+	s := repository(t)
+	s.project("solo").Change, s.project("solo").LeftOutReaders = projects.Removed, []string{"excluded"}
+	s.push("solo")
+	s.plan("solo", deletes("a.b"))
+	s.askFor(pull.Request{Verb: pull.VerbApply, Destroy: true})
+	expect.Equal(t, s.next(nil), "hold solo/used_by_left_out")
 }

@@ -26,7 +26,7 @@ func TestWhoTakesAndHoldsClaims(t *testing.T) {
 		{"a merged one that is still to be applied", mergedToApply, false, true},
 		{"one whose jobs are at work", func(s *scene) {
 			mergedToApply(s)
-			s.step(pull.Ended{MergeRun: "run", Dealt: true})
+			s.step(pull.Ended{MergeRun: "run", Dealt: pull.Deal{Run: "dealt"}})
 		}, false, true},
 		{"one whose jobs have ended", func(s *scene) {
 			mergedToApply(s)
@@ -38,27 +38,6 @@ func TestWhoTakesAndHoldsClaims(t *testing.T) {
 			test.play(s)
 			expect.Equal(t, s.now.ClaimsOnPlan(), test.takes)
 			expect.Equal(t, s.now.HoldsClaims(s.state.Head), test.holds)
-		})
-	}
-}
-
-func TestWhoLeavesAMergeToItsOwnRun(t *testing.T) {
-	dealt := pull.Head{MergeRun: "run", Dealt: true}
-	for name, test := range map[string]struct {
-		head              pull.Head
-		since             time.Duration
-		stopJob, schedule bool
-	}{
-		"its job has not started": {pull.Head{}, time.Minute, true, false},
-		"its jobs wait":           {dealt, time.Hour, true, true},
-		"they have waited a day":  {dealt, 25 * time.Hour, true, false},
-		"they have reported":      {pull.Head{MergeRun: "run"}, time.Hour, false, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := repository(t)
-			s.now.State, s.now.MergedAt, s.now.Policy.Apply = ci.PullMerged, s.clock, config.ApplyOnMerge
-			expect.Equal(t, s.now.AwaitsItsApply(test.head), test.stopJob)
-			expect.Equal(t, s.now.AwaitsItsJobs(test.head, s.clock.Add(test.since)), test.schedule)
 		})
 	}
 }
@@ -118,4 +97,29 @@ func TestAStatusThatCouldBeGreenIsKnownBeforehand(t *testing.T) {
 	expect.Equal(t, s.state.MayPass(s.now), true)
 	expect.Equal(t, s.state.Verdict(s.now).Reached(), true)
 	expect.Equal(t, pull.Verdict{}.Reached(), false)
+}
+
+func TestWhoLeavesTheCleanUpToAnother(t *testing.T) {
+	start := time.Unix(0, 0)
+	dealt := pull.Head{MergeRun: "run", Dealt: pull.Deal{Run: "dealt", At: start}}
+	for name, test := range map[string]struct {
+		head pull.Head
+		by   pull.Closer
+		want bool
+	}{
+		"a stop job before the merge's job":  {pull.Head{}, pull.Closer{Bystander: true}, true},
+		"the schedule, when that never came": {pull.Head{}, pull.Closer{}, false},
+		"a stop job after it":                {pull.Head{MergeRun: "run"}, pull.Closer{Bystander: true}, false},
+		"any job while a run's jobs wait":    {dealt, pull.Closer{At: start}, true},
+		"an earlier run's last job":          {dealt, pull.Closer{At: start, Reports: "earlier"}, true},
+		"its own last job":                   {dealt, pull.Closer{At: start, Reports: "dealt"}, false},
+		"one that finds nothing left":        {dealt, pull.Closer{At: start, Finished: true}, false},
+		"any job a day later":                {dealt, pull.Closer{At: start.Add(25 * time.Hour)}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := repository(t)
+			s.now.State, s.now.Policy.Apply = ci.PullMerged, config.ApplyOnMerge
+			expect.Equal(t, s.now.Awaited(test.head, test.by), test.want)
+		})
+	}
 }

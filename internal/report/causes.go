@@ -159,7 +159,13 @@ func explainApply(c pull.Cause, _ string) string {
 	case pull.AfterUnapplied:
 		return fmt.Sprintf("Not applied, because `%s` goes first and is not applied yet.", c.Project)
 	case pull.StillUsed:
-		return fmt.Sprintf("Not destroyed, because `%s` still uses it. Change `%[1]s` so that it does not and apply that first, or destroy both.", c.Project)
+		return fmt.Sprintf("Not destroyed, because `%s` still uses it. Change `%[1]s` so that it does not, and apply that first.", c.Project)
+	case pull.UsedBySkipped:
+		return fmt.Sprintf("Not destroyed, because `%s` still uses it, and is skipped. To destroy both, take the skip back with `furrow plan %s`.",
+			c.Project, Selector(c.Project))
+	case pull.UsedByLeftOut:
+		return fmt.Sprintf("Not destroyed, because `%s` still uses it, and this change excludes `%[1]s`. "+
+			"Change and apply that project first, or exclude it in a pull request of its own.", c.Project)
 	case pull.UsedWhenApplied:
 		return usedWhenApplied(c)
 	case pull.OtherIdentity:

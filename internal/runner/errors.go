@@ -36,8 +36,8 @@ type NoOutputsError struct {
 	error
 	// Missing are the attributes that were looked for. With none, an upstream has no state or no outputs at all.
 	Missing []string
-	// Empty are the upstreams that may be the ones with no outputs at all.
-	Empty []*projects.Project
+	// Empty are the upstreams that are known to have no outputs at all, and MaybeEmpty those that the error may be about.
+	Empty, MaybeEmpty []*projects.Project
 	// blocks name the terraform_remote_state blocks that found no state.
 	blocks []string
 }
@@ -95,29 +95,25 @@ func followsFromNoState(diagnostic plan.Diagnostic) bool {
 	return noState.MatchString(text) || slices.ContainsFunc(aftermath, func(words string) bool { return strings.Contains(text, words) })
 }
 
-// findEmpty says which upstreams a plan's lack of outputs can be about. A block with a mistyped location is about none.
+// findEmpty says which upstreams a plan's lack of outputs is about. A block with a mistyped location is about none.
 func (s *Session) findEmpty(err error) {
 	lack, lacks := errors.AsType[*NoOutputsError](err)
 	if !lacks || len(lack.Missing) > 0 {
 		return
 	}
-	unmatched := slices.Clone(lack.blocks)
-	for _, edge := range s.project.Upstreams {
-		for _, read := range edge.RemoteStates {
-			if slices.Contains(lack.blocks, read.Block) {
-				lack.Empty = append(lack.Empty, edge.Project)
-				unmatched = slices.DeleteFunc(unmatched, func(block string) bool { return block == read.Block })
-			}
-		}
-	}
-	hasNoOutputs := func(p *projects.Project) bool { return len(s.runner.cachedOutputs(p).outputs) == 0 }
+	wasRead := func(p *projects.Project) bool { return s.runner.cachedOutputs(p).outputs != nil }
+	isEmpty := func(p *projects.Project) bool { return wasRead(p) && len(s.runner.cachedOutputs(p).outputs) == 0 }
+	blockFailed := func(read projects.RemoteState) bool { return slices.Contains(lack.blocks, read.Block) }
+	soleBlockFailed := func(read projects.RemoteState) bool { return read.Sole && blockFailed(read) }
 	for _, edge := range s.project.Upstreams {
 		// To read a dependency, Terragrunt may evaluate that unit, and so read its dependencies too.
-		byTerragrunt := edge.Dependency && len(lack.blocks) == 0
-		emptyDependency := byTerragrunt && slices.ContainsFunc(append(dependencies(edge.Project), edge.Project), hasNoOutputs)
-		hiddenRead := len(unmatched) > 0 && len(edge.RemoteStates) == 0 && hasNoOutputs(edge.Project)
-		if emptyDependency || hiddenRead {
+		emptyDependency := edge.Dependency && slices.ContainsFunc(append(dependencies(edge.Project), edge.Project), isEmpty)
+		mayHideItsRead := len(edge.RemoteStates) == 0 && !wasRead(edge.Project)
+		switch {
+		case emptyDependency || slices.ContainsFunc(edge.RemoteStates, soleBlockFailed):
 			lack.Empty = append(lack.Empty, edge.Project)
+		case mayHideItsRead || slices.ContainsFunc(edge.RemoteStates, blockFailed):
+			lack.MaybeEmpty = append(lack.MaybeEmpty, edge.Project)
 		}
 	}
 }

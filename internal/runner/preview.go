@@ -84,7 +84,7 @@ func (s *Session) newPreviewing(scope Scope) *previewing {
 			}
 		}
 		for _, read := range edge.RemoteStates {
-			described.Reads = append(described.Reads, preview.Read(read))
+			described.Reads = append(described.Reads, preview.Read{Block: read.Block, Backend: read.Backend, Workspace: read.Workspace, Settings: read.Settings})
 		}
 		p.unapplied[upstream], p.upstreams[upstream] = unapplied, described
 	}

@@ -42,7 +42,7 @@ func (t *Tree) Plan(ctx context.Context, order engine.Order) engine.Plan {
 		var detail pull.Detail
 		m.finding.Failure, detail = failure(m.session, err)
 		if lack, lacks := errors.AsType[*runner.NoOutputsError](err); lacks {
-			m.finding.EmptyUpstreams = lack.Empty
+			m.finding.Empty, m.finding.MaybeEmpty = lack.Empty, lack.MaybeEmpty
 		}
 		m.finding.Errors, m.finding.Diagnostics = detail.Errors, detail.Diagnostics
 		if advice := m.project.Advice(); advice != "" && m.planned == nil && m.finding.Failure.Kind == pull.Errored {

@@ -26,7 +26,8 @@ func (t *Tree) findStrays(ctx context.Context) map[*projects.Project]*projects.S
 	sets := map[[2]string]*projects.Set{}
 	for _, started := range t.detection.Started {
 		member := started.Member
-		if slices.ContainsFunc(member.IDs(), func(id projects.ID) bool { return known[id] }) {
+		hasItsState := func(p *projects.Project) bool { return p.State != "" && p.State == started.Started.State }
+		if slices.ContainsFunc(member.IDs(), func(id projects.ID) bool { return known[id] }) || slices.ContainsFunc(t.Set.Projects, hasItsState) {
 			continue
 		}
 		commits := [2]string{started.Started.BaseCommit, started.Started.Head}
@@ -54,7 +55,7 @@ func (t *Tree) findStrays(ctx context.Context) map[*projects.Project]*projects.S
 // followRenames finds the projects that the pull request added, applied and then moved with their states. The base cannot show that.
 func (t *Tree) followRenames() {
 	for _, started := range t.detection.Started {
-		id, state := started.Member.ID, started.Result.State
+		id, state := started.Member.ID, started.Started.State
 		if state == "" || slices.ContainsFunc(t.Set.Projects, func(p *projects.Project) bool { return p.ID == id }) {
 			continue
 		}

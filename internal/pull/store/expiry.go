@@ -70,7 +70,7 @@ func (p *Pull) End(ctx context.Context, mergeRun string) error {
 	return p.Deactivate(ctx)
 }
 
-// Deactivate is End for a pull request that has no records.
+// Deactivate has the scheduled job no longer ask about the pull request.
 func (p *Pull) Deactivate(ctx context.Context) error { return remove(ctx, p.table, p.activeItem()) }
 
 // setExpiry leaves alone the records that expire already, unless it is to keep them.

@@ -129,7 +129,7 @@ func fromLedger(record lockstore.Record, records []lockstore.Record, state pull.
 	for _, s := range l.Started {
 		p := state.Project(s.ID)
 		p.Member.ID, p.Member.Name, p.Member.Former = s.ID, s.Name, s.Former
-		p.Started = &pull.Start{Command: 1, Head: s.Head, BaseCommit: s.BaseCommit, Unrecorded: true}
+		p.Started = &pull.Start{Command: 1, Head: s.Head, BaseCommit: s.BaseCommit, State: p.Result.State, Unrecorded: true}
 		state = state.With(p)
 	}
 	// rounds leaves out the results that an earlier migration has got to, since they are right as they are.

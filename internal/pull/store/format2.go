@@ -27,7 +27,12 @@ type head struct {
 	Commands int    `json:"commands"`
 	Ended    bool   `json:"ended,omitempty"`
 	MergeRun string `json:"merge_run,omitempty"`
-	Dealt    bool   `json:"dealt,omitempty"`
+	Dealt    deal   `json:"dealt,omitzero"`
+}
+
+type deal struct {
+	Run string    `json:"run"`
+	At  time.Time `json:"at"`
 }
 
 type roster struct {
@@ -96,11 +101,12 @@ type project struct {
 }
 
 type start struct {
-	Command     int    `json:"command"`
-	Head        string `json:"head"`
-	BaseCommit  string `json:"base_commit"`
-	FromNothing bool   `json:"from_nothing,omitempty"`
-	Unrecorded  bool   `json:"unrecorded,omitempty"`
+	Command     int            `json:"command"`
+	Head        string         `json:"head"`
+	BaseCommit  string         `json:"base_commit"`
+	FromNothing bool           `json:"from_nothing,omitempty"`
+	State       projects.State `json:"state,omitempty"`
+	Unrecorded  bool           `json:"unrecorded,omitempty"`
 }
 
 type disturbance struct {
@@ -119,13 +125,13 @@ type lineage struct {
 }
 
 func head2(h pull.Head) head {
-	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun, h.Dealt}
+	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun, deal(h.Dealt)}
 }
 
 func (h head) open() pull.Head {
 	return pull.Head{
 		Revision: pull.Revision(h.revision), Salt: h.Salt, Pushes: h.Pushes, Commands: h.Commands,
-		Ended: h.Ended, MergeRun: h.MergeRun, Dealt: h.Dealt,
+		Ended: h.Ended, MergeRun: h.MergeRun, Dealt: pull.Deal(h.Dealt),
 	}
 }
 

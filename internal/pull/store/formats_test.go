@@ -216,7 +216,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	want.State, want.EmptyState, want.Changing = "state", true, []string{"changing"}
 	want.Plan = &pull.Plan{ID: "id", Fingerprint: project.Result.Plan.Fingerprint, Scope: all.Scope, Saved: new(filled[pull.SavedPlan]()), Format1: true}
 	expect.Equal(t, project.Result, want)
-	expect.Equal(t, project.Started, &pull.Start{Command: 1, Head: "head", BaseCommit: "basecommit", Unrecorded: true})
+	expect.Equal(t, project.Started, &pull.Start{Command: 1, Head: "head", BaseCommit: "basecommit", State: "state", Unrecorded: true})
 	fingerprint, err := json.Marshal(want.Plan.Fingerprint)
 	expect.NoError(t, err)
 	expect.Equal(t, bytes.Contains(format1(t, "result"), fingerprint), true)

@@ -44,6 +44,7 @@ type job struct {
 	Environment string     `json:"environment,omitempty"`
 	Stacks      []string   `json:"stacks,omitempty"`
 	Tasks       []task     `json:"tasks"`
+	Runner      []string   `json:"runner,omitempty"`
 	Reads       *[]pull.ID `json:"reads,omitempty"`
 }
 
@@ -68,7 +69,7 @@ func run2(r pull.Run) run {
 		Verb: c.Verb, Selector: c.Selector, Scope: scope(c.Scope), Destroy: c.Destroy, StateLock: c.StateLock,
 		First: c.First, Asked: c.Asked, Actor: c.Actor, Written: c.Written,
 		Jobs: mapped(r.Jobs, func(j pull.Job) job {
-			return job{j.Environment, j.Stacks, mapped(j.Tasks, func(t pull.Task) task { return task{t.ID, t.Name, t.Plan, t.Approvers} }), j.Reads}
+			return job{j.Environment, j.Stacks, mapped(j.Tasks, func(t pull.Task) task { return task{t.ID, t.Name, t.Plan, t.Approvers} }), j.Runner, j.Reads}
 		}),
 		Decided: mapped(r.Decided, row2), Problems: r.Problems, Warnings: r.Warnings, Offset: r.Offset,
 	}
@@ -87,7 +88,7 @@ func (r run) open() pull.Run {
 }
 
 func (j job) open() pull.Job {
-	return pull.Job{Environment: j.Environment, Stacks: j.Stacks, Reads: j.Reads, Tasks: mapped(j.Tasks, func(t task) pull.Task {
+	return pull.Job{Environment: j.Environment, Stacks: j.Stacks, Runner: j.Runner, Reads: j.Reads, Tasks: mapped(j.Tasks, func(t task) pull.Task {
 		return pull.Task{ID: t.ID, Name: t.Name, Choice: pull.Choice{Plan: t.Plan, Approvers: t.Approvers}}
 	})}
 }
