@@ -38,6 +38,7 @@ func (j *Job) pullRequest(found ci.Pull) *pullRequest {
 func (p *pullRequest) use(t *trust) *pullRequest {
 	p.trust, p.now.Policy, p.details = t, t.Policy, t.Comment.Details
 	p.records = p.recordsOf(t, p.now.Number, "Waiting for a plan")
+	p.records.Merged = p.now.State == ci.PullMerged
 	return p
 }
 

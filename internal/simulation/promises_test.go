@@ -210,8 +210,16 @@ func (w *world) checkDeployed() {
 
 // misdated returns a record that expires although its pull request is open, or that stays for good although it has ended.
 func (w *world) misdated() string {
+	active, _ := store.Active(context.Background(), w.observer()) // The observer meets no fault.
 	for _, p := range w.pulls {
-		items, _ := w.items.List(context.Background(), w.observer().At(strconv.Itoa(p.Number), "")) // The observer meets no fault.
+		// If the job of a reopening is lost, only unmerged work leads the scheduled job to it. The plans alone are no loss.
+		hasLock := slices.ContainsFunc(w.locks(), func(lock lockstore.Lock) bool {
+			return lock.ClaimedBy(p.Number) || (lock.UnmergedApply != nil && lock.UnmergedApply.Pull == p.Number)
+		})
+		if p.State == ci.PullOpen && !hasLock && !slices.Contains(active, p.Number) {
+			continue
+		}
+		items, _ := w.items.List(context.Background(), w.observer().At(strconv.Itoa(p.Number), ""))
 		for _, item := range items {
 			kind, _, _ := strings.Cut(item.Name, "#")
 			needed := p.State == ci.PullOpen && slices.Contains([]string{"ledger", "roster", "published", "result"}, kind)

@@ -29,6 +29,9 @@ type Effects struct {
 
 // Pull is one pull request's records, with this job's latest view of them. It is safe for concurrent use.
 type Pull struct {
+	// Merged makes all that it writes expire, since a merged pull request is never reopened. Set it before the first use.
+	Merged bool
+
 	table   *lockstore.Table
 	number  int
 	effects Effects
@@ -207,7 +210,8 @@ func (p *Pull) Record(ctx context.Context, event pull.Event) error {
 			return err
 		}
 		record.Expires = time.Time{}
-		if state.Head.Ended && after.Head.Ended {
+		staysEnded := state.Head.Ended && after.Head.Ended
+		if staysEnded || p.Merged {
 			record.Expires = time.Now().Add(keepEnded)
 		}
 		for _, write := range writes {
