@@ -20,8 +20,8 @@ import (
 )
 
 // add appends text to a record that holds a list.
-func add(table *lockstore.Table, shelf, name, text string) error {
-	return table.Update(context.Background(), table.At(shelf, name), func(record *lockstore.Record) (err error) {
+func add(table *lockstore.Table, group, name, text string) error {
+	return table.Update(context.Background(), table.At(group, name), func(record *lockstore.Record) (err error) {
 		var list []string
 		if record.JSON != nil {
 			if err := json.Unmarshal(record.JSON, &list); err != nil {
@@ -34,9 +34,9 @@ func add(table *lockstore.Table, shelf, name, text string) error {
 	})
 }
 
-func (s scene) records(shelf, prefix string) (documents string) {
+func (s scene) records(group, prefix string) (documents string) {
 	s.t.Helper()
-	all, err := s.ReadAll(s.t.Context(), s.At(shelf, prefix))
+	all, err := s.ReadAll(s.t.Context(), s.At(group, prefix))
 	expect.NoError(s.t, err)
 	for _, record := range all {
 		documents += string(record.JSON)

@@ -88,11 +88,11 @@ func TestFormat2(t *testing.T) {
 	expect.NoError(t, records.SaveJobResult(ctx, "name", filled[pull.JobResult]()))
 
 	var text bytes.Buffer
-	for _, shelf := range []string{"1", "deployed", "history"} {
-		all, err := written.ReadAll(ctx, written.At(shelf, ""))
+	for _, group := range []string{"1", "deployed", "history"} {
+		all, err := written.ReadAll(ctx, written.At(group, ""))
 		expect.NoError(t, err)
 		for _, record := range all {
-			expect.NoError(t, json.NewEncoder(&text).Encode(line{shelf, record.Name, record.JSON}))
+			expect.NoError(t, json.NewEncoder(&text).Encode(line{group, record.Name, record.JSON}))
 		}
 	}
 	const fixture = "testdata/format2.jsonl"

@@ -88,8 +88,8 @@ func TestAnUnsavedStateOpensOnlyWithItsKey(t *testing.T) {
 	expect.Equal(t, bytes.Equal(opened, state), true)
 
 	expect.NoError(t, unsaved.Drop(ctx, kept))
-	for _, shelf := range []string{"unsaved", "unsaved#lease"} {
-		left, err := table.ReadAll(ctx, table.At(shelf, ""))
+	for _, group := range []string{"unsaved", "unsaved#lease"} {
+		left, err := table.ReadAll(ctx, table.At(group, ""))
 		expect.NoError(t, err)
 		expect.Equal(t, len(left), 0)
 	}
