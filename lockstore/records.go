@@ -160,12 +160,12 @@ func unpack(item Item) (Record, error) {
 
 // CommentLease waits for the sole right to write a pull request's comment and statuses.
 func (t *Table) CommentLease(ctx context.Context, pull int) (*Lease, error) {
-	return t.pullLease(ctx, pull, "turn")
+	return t.pullLease(ctx, pull, "turn", nil)
 }
 
 // MergeLease waits for the sole right to plan, apply or clean up for a merged pull request.
-func (t *Table) MergeLease(ctx context.Context, pull int) (*Lease, error) {
-	return t.pullLease(ctx, pull, "merge")
+func (t *Table) MergeLease(ctx context.Context, pull int, waiting func(*HeldError)) (*Lease, error) {
+	return t.pullLease(ctx, pull, "merge", waiting)
 }
 
 // Merging reports whether a job has the merge lease.
@@ -178,6 +178,6 @@ func (t *Table) Merging(ctx context.Context, pull int) (bool, error) {
 	return lock.Lease != nil, err
 }
 
-func (t *Table) pullLease(ctx context.Context, pull int, name string) (*Lease, error) {
-	return t.lease(ctx, LeaseRequest{Owner: Owner{Pull: pull}}, []Address{t.At(fmt.Sprint(pull), name)})
+func (t *Table) pullLease(ctx context.Context, pull int, name string, waiting func(*HeldError)) (*Lease, error) {
+	return t.lease(ctx, LeaseRequest{Owner: Owner{Pull: pull}, Waiting: waiting}, []Address{t.At(fmt.Sprint(pull), name)})
 }

@@ -188,7 +188,7 @@ func (d *detector) isRemoved(then *node) bool {
 	movedOut := f == nil && d.movedOutOfDiscovery(then)
 	if uncovered || leftOut || movedOut {
 		d.set.Excluded = append(d.set.Excluded, then.label())
-		then.staysDeployed = true
+		then.staysDeployed = movedOut || !d.isDeleted(then)
 		return false
 	}
 	if !d.isDeleted(then) {

@@ -225,7 +225,8 @@ func (l *linker) linkRemoteStates(n *node) (unmatched bool) {
 		at := locationOf(remote.Backend, l.Repo.Root, workDir, remote.Workspace)
 		upstreams, sure := l.ownersOf(at, n)
 		read := describeRead(remote)
-		read.Sole = !n.fetches() && !slices.ContainsFunc(n.unit.Module.RemoteStates, func(other tfmodule.RemoteState) bool {
+		read.Fetches = n.fetches()
+		read.Sole = !slices.ContainsFunc(n.unit.Module.RemoteStates, func(other tfmodule.RemoteState) bool {
 			return other.Block == remote.Block && locationOf(other.Backend, l.Repo.Root, workDir, other.Workspace) != at
 		})
 		unmatched = unmatched || !sure

@@ -121,8 +121,8 @@ type RemoteState struct {
 	Block, Backend, Workspace string
 	// Settings are those that locate the state, by their dotted names in config. They may hold credentials.
 	Settings map[string]string
-	// Sole is true if every block of that name reads this state, so that an error which names the block is about it.
-	Sole bool
+	// Sole is true if every block of that name in the repository reads this state. With Fetches, a fetched module may have another.
+	Sole, Fetches bool
 }
 
 // ReadsOutputs is false for an edge that only gives order.

@@ -45,7 +45,7 @@ func deal(ctx context.Context, s *session, outcome engine.Outcome) error {
 	run := newRun(s.request.Run, s.trust, s.command, s.checkout.survey(), outcome.Replies)
 	jobs, err := dealOut(ctx, s.records, dealerOf(s.checkout.tree, s.request, s.now.Number), run, outcome.Dealt)
 	if err == nil && s.mergeLease != nil {
-		err = s.records.Record(ctx, pull.Ended{MergeRun: s.mergeRun, Dealt: pull.Deal{Run: run.Command.Run, At: time.Now()}})
+		err = s.records.Record(ctx, pull.DealtOut{Deal: pull.Deal{Run: run.Name, At: time.Now()}, MergeRun: s.mergeRun})
 	}
 	if err != nil {
 		s.releaseIfEnded(ctx)

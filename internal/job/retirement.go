@@ -86,7 +86,7 @@ func (r retirement) noteDeployed(ctx context.Context) (pull.State, error) {
 	for _, c := range state.Consequences(r.now, time.Now()) {
 		err := r.trust.deployments().Update(ctx, c.Row.ID, c.On)
 		if err == nil && c.Ends != nil {
-			err = r.trust.deployments().Forget(ctx, *c.Ends)
+			err = r.trust.deployments().Update(ctx, *c.Ends, c.End)
 		}
 		if err != nil {
 			return state, err

@@ -66,7 +66,7 @@ func (s *session) open(ctx context.Context) error {
 // takeMergeLease waits for it, unless the session has it.
 func (s *session) takeMergeLease(ctx context.Context) (err error) {
 	if s.mergeLease == nil {
-		s.mergeLease, err = s.trust.table.MergeLease(ctx, s.now.Number)
+		s.mergeLease, err = s.trust.table.MergeLease(ctx, s.now.Number, s.Waiting("merge"))
 	}
 	return err
 }
@@ -254,7 +254,9 @@ func (s *session) retire(ctx context.Context, by pull.Closer) error {
 		return r.retire(ctx)
 	}
 	if s.request.Part == Gather {
-		by.Reports = s.command.Run
+		if err := s.records.Record(ctx, pull.Reported{Run: s.request.Run}); err != nil {
+			return err
+		}
 	}
 	awaited, err := r.awaited(ctx, by)
 	if err == nil && !awaited && s.mergeLease == nil {

@@ -34,6 +34,9 @@ func unlock(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	if len(state.Head.Dealt) > 0 && s.command.Selector.Empty() {
+		s.Warn(s.records.Record(ctx, pull.Reported{}))
+	}
 	force := s.command.Force
 	freed, err := s.locks.release(ctx, lockstore.Release{Match: match, Force: force, Landed: s.now.Finishable() && !force})
 	s.Warn(s.locks.dropPlanFiles(ctx, func(p pull.Project) bool { return match(lockstore.Key(p.Member.ID)) }))

@@ -115,6 +115,8 @@ type Consequence struct {
 	unrecorded *Deployment
 	// Ends is an identity whose record ends with the merge, since another project has its state now.
 	Ends *ID
+	// onlyOwn is true if the pull request has applied under that identity, so that another's record there is a later one.
+	onlyOwn bool
 }
 
 // On returns the record as it has to be.
@@ -124,6 +126,14 @@ func (c Consequence) On(d Deployment) Deployment {
 		d.Inputs, d.DigestVersion, d.Destroyed = "", 0, applied.Destroyed
 	}
 	return d.After(c.Pull, c.Row)
+}
+
+// End returns the record of Ends as it has to be.
+func (c Consequence) End(d Deployment) Deployment {
+	if c.onlyOwn && d.Pull != c.Pull.Number {
+		return d
+	}
+	return Deployment{}
 }
 
 // unrecorded returns nil unless work of the project runs that no record knows. Its time was not kept, so it gets the present one.
@@ -164,6 +174,7 @@ func (s State) Consequences(now Situation, at time.Time) []Consequence {
 		if added := s.Project(row.ID).Member.Change == projects.Added; renamed[row.ID] && (added || now.Finishable()) {
 			all[i].Ends = &row.ID
 		}
+		all[i].onlyOwn = all[i].Ends != nil && s.Project(*all[i].Ends).Started != nil
 	}
 	return all
 }

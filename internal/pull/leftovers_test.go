@@ -171,3 +171,18 @@ func TestWhichPlansMayStillBeApplied(t *testing.T) {
 		})
 	}
 }
+
+func TestARenameEndsNoRecordThatAnotherHasWrittenSince(t *testing.T) {
+	s := repository(t)
+	s.pushAndApplySolo()
+	s.all = s.all[:3]
+	s.project("net").Former = new(id("solo"))
+	s.push("net")
+	s.plan("net", nothing())
+	s.now.State = ci.PullMerged
+	moved := s.state.Consequences(s.now, s.clock)[0]
+	expect.Equal(t, *moved.Ends, id("solo"))
+	for number, want := range map[int]string{1: "", 2: "solo"} {
+		expect.Equal(t, moved.End(pull.Deployment{Name: "solo", Origin: pull.Origin{Pull: number}}).Name, want)
+	}
+}

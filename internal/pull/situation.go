@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"slices"
 	"time"
 
 	"github.com/furrow-ci/furrow/ci"
@@ -51,8 +52,6 @@ func (s Situation) HoldsClaims(head Head) bool {
 type Closer struct {
 	// Bystander is true for a job that would not have started the merge's apply: a stop job, or one from before the merge.
 	Bystander bool
-	// Reports is the run whose last job it is, if it is one.
-	Reports string
 	// Finished is true if it has seen that nothing is left to apply.
 	Finished bool
 	At       time.Time
@@ -64,7 +63,6 @@ const patience = 24 * time.Hour
 // Awaited reports whether the job has to leave the clean-up to another, which is still to work under the claims.
 func (s Situation) Awaited(head Head, by Closer) bool {
 	mergeIsToApply := by.Bystander && s.AppliesOnMerge() && head.MergeRun == ""
-	othersJobs := head.Dealt.Run != "" && head.Dealt.Run != by.Reports
-	jobsMayStart := othersJobs && !by.Finished && by.At.Sub(head.Dealt.At) < patience
+	jobsMayStart := !by.Finished && slices.ContainsFunc(head.Dealt, func(deal Deal) bool { return by.At.Sub(deal.At) < patience })
 	return s.Finishable() && (mergeIsToApply || jobsMayStart)
 }

@@ -52,11 +52,11 @@ type Head struct {
 	Ended bool
 	// MergeRun names the CI run that has done the work of the merge, or has dealt it out.
 	MergeRun string
-	// Dealt is a run of the merged pull request whose jobs have yet to report.
-	Dealt Deal
+	// Dealt are the runs of the merged pull request whose jobs have yet to report.
+	Dealt []Deal
 }
 
-// Deal names a fanned-out run, by its Command.Run.
+// Deal is a fanned-out run, by the CI's name for it.
 type Deal struct {
 	Run string
 	At  time.Time

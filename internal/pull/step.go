@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -164,11 +165,9 @@ func (e Commanded) step(s State) ([]Write, error) {
 	return []Write{Confirm{e.Revision}, head}, nil
 }
 
-// Ended is a closed or merged pull request whose work is over, or is left to the jobs of a run. The zero value takes that back.
+// Ended is a closed or merged pull request whose work is over. The zero value takes that back.
 type Ended struct {
-	// Released is false while the jobs of Dealt are still to work.
 	Released bool
-	Dealt    Deal
 	// MergeRun is set by the run that did the work of the merge.
 	MergeRun string
 }
@@ -178,12 +177,47 @@ func (Ended) Item() Item { return Item{Kind: HeadItem} }
 
 func (e Ended) step(s State) ([]Write, error) {
 	head := s.Head
-	head.Ended, head.Dealt = e.Released, e.Dealt
-	if e.MergeRun != "" {
-		head.MergeRun = e.MergeRun
-	}
-	if head == s.Head {
+	head.Ended, head.MergeRun, head.Dealt = e.Released, cmp.Or(e.MergeRun, head.MergeRun), nil
+	if head.Ended == s.Head.Ended && head.MergeRun == s.Head.MergeRun && len(s.Head.Dealt) == 0 {
 		return nil, nil
 	}
 	return []Write{head}, nil
+}
+
+// DealtOut is a merged pull request's command that leaves its work to the jobs of a run.
+type DealtOut struct {
+	Deal
+	// MergeRun is as in Ended.
+	MergeRun string
+}
+
+// Item implements Event.
+func (DealtOut) Item() Item { return Item{Kind: HeadItem} }
+
+func (e DealtOut) step(s State) ([]Write, error) {
+	head := s.Head.without(e.Run)
+	head.Ended, head.MergeRun, head.Dealt = false, cmp.Or(e.MergeRun, head.MergeRun), append(head.Dealt, e.Deal)
+	return []Write{head}, nil
+}
+
+// Reported is the last job of such a run. With no Run it is an unlock, which gives up all of them.
+type Reported struct{ Run string }
+
+// Item implements Event.
+func (Reported) Item() Item { return Item{Kind: HeadItem} }
+
+func (e Reported) step(s State) ([]Write, error) {
+	head := s.Head.without(e.Run)
+	if e.Run == "" {
+		head.Dealt = nil
+	}
+	if len(head.Dealt) == len(s.Head.Dealt) {
+		return nil, nil
+	}
+	return []Write{head}, nil
+}
+
+func (h Head) without(run string) Head {
+	h.Dealt = slices.DeleteFunc(slices.Clone(h.Dealt), func(deal Deal) bool { return deal.Run == run })
+	return h
 }

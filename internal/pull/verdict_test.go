@@ -26,7 +26,7 @@ func TestWhoTakesAndHoldsClaims(t *testing.T) {
 		{"a merged one that is still to be applied", mergedToApply, false, true},
 		{"one whose jobs are at work", func(s *scene) {
 			mergedToApply(s)
-			s.step(pull.Ended{MergeRun: "run", Dealt: pull.Deal{Run: "dealt"}})
+			s.step(pull.DealtOut{MergeRun: "run"})
 		}, false, true},
 		{"one whose jobs have ended", func(s *scene) {
 			mergedToApply(s)
@@ -101,7 +101,7 @@ func TestAStatusThatCouldBeGreenIsKnownBeforehand(t *testing.T) {
 
 func TestWhoLeavesTheCleanUpToAnother(t *testing.T) {
 	start := time.Unix(0, 0)
-	dealt := pull.Head{MergeRun: "run", Dealt: pull.Deal{Run: "dealt", At: start}}
+	dealt := pull.Head{MergeRun: "run", Dealt: []pull.Deal{{Run: "dealt", At: start}}}
 	for name, test := range map[string]struct {
 		head pull.Head
 		by   pull.Closer
@@ -111,8 +111,6 @@ func TestWhoLeavesTheCleanUpToAnother(t *testing.T) {
 		"the schedule, when that never came": {pull.Head{}, pull.Closer{}, false},
 		"a stop job after it":                {pull.Head{MergeRun: "run"}, pull.Closer{Bystander: true}, false},
 		"any job while a run's jobs wait":    {dealt, pull.Closer{At: start}, true},
-		"an earlier run's last job":          {dealt, pull.Closer{At: start, Reports: "earlier"}, true},
-		"its own last job":                   {dealt, pull.Closer{At: start, Reports: "dealt"}, false},
 		"one that finds nothing left":        {dealt, pull.Closer{At: start, Finished: true}, false},
 		"any job a day later":                {dealt, pull.Closer{At: start.Add(25 * time.Hour)}, false},
 	} {
@@ -122,4 +120,21 @@ func TestWhoLeavesTheCleanUpToAnother(t *testing.T) {
 			expect.Equal(t, s.now.Awaited(test.head, test.by), test.want)
 		})
 	}
+}
+
+func TestTheLastRunToReportCleansUp(t *testing.T) {
+	s := opened(t, "solo")
+	s.now.State = ci.PullMerged
+	awaited := func(event pull.Event) bool {
+		s.step(event)
+		return s.now.Awaited(s.state.Head, pull.Closer{At: s.clock})
+	}
+	deal := func(run string) pull.Event { return pull.DealtOut{Deal: pull.Deal{Run: run, At: s.clock}} }
+	for _, run := range []string{"first", "second", "first"} {
+		expect.Equal(t, awaited(deal(run)), true)
+	}
+	expect.Equal(t, awaited(pull.Reported{Run: "second"}), true)
+	expect.Equal(t, awaited(pull.Reported{Run: "first"}), false)
+	expect.Equal(t, awaited(deal("cancelled")), true)
+	expect.Equal(t, awaited(pull.Reported{}), false)
 }

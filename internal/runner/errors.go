@@ -38,8 +38,8 @@ type NoOutputsError struct {
 	Missing []string
 	// Empty are the upstreams that are known to have no outputs at all, and MaybeEmpty those that the error may be about.
 	Empty, MaybeEmpty []*projects.Project
-	// blocks name the terraform_remote_state blocks that found no state.
-	blocks []string
+	// blocks name the terraform_remote_state blocks that found no state, and rootBlocks those of them that are in no module.
+	blocks, rootBlocks []string
 }
 
 // StateMovedError is a saved plan whose state has changed since.
@@ -56,7 +56,7 @@ func failed(step string, err error, output string) error {
 var (
 	noState          = regexp.MustCompile(`Unable to find remote state|No stored state was found|detected no outputs`)
 	missingAttribute = regexp.MustCompile(`does not have an attribute named\s+"([^"]+)"`)
-	remoteStateBlock = regexp.MustCompile(`\swith (?:module\..*\.)?data\.terraform_remote_state\.([^\s\[,]+)`)
+	remoteStateBlock = regexp.MustCompile(`\swith (module\..*\.)?data\.terraform_remote_state\.([^\s\[,]+)`)
 )
 
 // classified is the one place that reads the tool's errors.
@@ -80,7 +80,11 @@ func classified(err error, output string) error {
 	case noState.MatchString(output):
 		lack.Missing = nil
 		for _, found := range remoteStateBlock.FindAllStringSubmatch(output, -1) {
-			lack.blocks = append(lack.blocks, found[1])
+			module, block := found[1], found[2]
+			lack.blocks = append(lack.blocks, block)
+			if module == "" {
+				lack.rootBlocks = append(lack.rootBlocks, block)
+			}
 		}
 	case len(lack.Missing) == 0:
 		return err
@@ -104,7 +108,10 @@ func (s *Session) findEmpty(err error) {
 	wasRead := func(p *projects.Project) bool { return s.runner.cachedOutputs(p).outputs != nil }
 	isEmpty := func(p *projects.Project) bool { return wasRead(p) && len(s.runner.cachedOutputs(p).outputs) == 0 }
 	blockFailed := func(read projects.RemoteState) bool { return slices.Contains(lack.blocks, read.Block) }
-	soleBlockFailed := func(read projects.RemoteState) bool { return read.Sole && blockFailed(read) }
+	soleBlockFailed := func(read projects.RemoteState) bool {
+		inRepository := !read.Fetches || slices.Contains(lack.rootBlocks, read.Block)
+		return read.Sole && inRepository && blockFailed(read)
+	}
 	for _, edge := range s.project.Upstreams {
 		// To read a dependency, Terragrunt may evaluate that unit, and so read its dependencies too.
 		emptyDependency := edge.Dependency && slices.ContainsFunc(append(dependencies(edge.Project), edge.Project), isEmpty)

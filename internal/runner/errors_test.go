@@ -17,6 +17,7 @@ func TestWhichUpstreamHasNoOutputs(t *testing.T) {
 	read, deployed, fresh := &projects.Project{Name: "read"}, &projects.Project{Name: "deployed"}, &projects.Project{Name: "fresh"}
 	byBlock := projects.Upstream{Project: read, RemoteStates: []projects.RemoteState{{Block: "net", Sole: true}}}
 	byOneInstance := projects.Upstream{Project: read, RemoteStates: []projects.RemoteState{{Block: "net"}}}
+	besideFetched := []projects.Upstream{{Project: read, RemoteStates: []projects.RemoteState{{Block: "net", Sole: true, Fetches: true}}}}
 	units := []projects.Upstream{{Project: deployed, Dependency: true}, {Project: fresh, Dependency: true}}
 	const tofusSecond = "\nError: data.terraform_remote_state.net: Unable to read remote state\n"
 	for _, test := range []struct {
@@ -26,6 +27,8 @@ func TestWhichUpstreamHasNoOutputs(t *testing.T) {
 	}{
 		{"its block", noStateIn("data.terraform_remote_state.net"), []projects.Upstream{byBlock}, []string{"read"}},
 		{"an instance in a module", noStateIn(`module.m["a b"].data.terraform_remote_state.net[0]`), []projects.Upstream{byBlock}, []string{"read"}},
+		{"beside a fetched module", noStateIn("data.terraform_remote_state.net"), besideFetched, []string{"read"}},
+		{"perhaps in that module", noStateIn("module.m.data.terraform_remote_state.net"), besideFetched, []string{"maybe read"}},
 		{"with OpenTofu", noStateIn("data.terraform_remote_state.net") + tofusSecond, []projects.Upstream{byBlock}, []string{"read"}},
 		{"a mistyped block", noStateIn("data.terraform_remote_state.other"), []projects.Upstream{byBlock, units[0]}, nil},
 		{"a read that only depends_on tells", noStateIn("data.terraform_remote_state.other"), []projects.Upstream{{Project: read}}, []string{"maybe read"}},

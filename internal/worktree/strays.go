@@ -22,12 +22,14 @@ func (t *Tree) findStrays(ctx context.Context) map[*projects.Project]*projects.S
 			known[id] = true
 		}
 	}
+	affected := t.Set.Affected()
 	found := map[*projects.Project]*projects.Set{}
 	sets := map[[2]string]*projects.Set{}
 	for _, started := range t.detection.Started {
 		member := started.Member
+		// An affected project that has its state is planned, and that plan shows the undo.
 		hasItsState := func(p *projects.Project) bool { return p.State != "" && p.State == started.Started.State }
-		if slices.ContainsFunc(member.IDs(), func(id projects.ID) bool { return known[id] }) || slices.ContainsFunc(t.Set.Projects, hasItsState) {
+		if slices.ContainsFunc(member.IDs(), func(id projects.ID) bool { return known[id] }) || slices.ContainsFunc(affected, hasItsState) {
 			continue
 		}
 		commits := [2]string{started.Started.BaseCommit, started.Started.Head}

@@ -27,7 +27,7 @@ type head struct {
 	Commands int    `json:"commands"`
 	Ended    bool   `json:"ended,omitempty"`
 	MergeRun string `json:"merge_run,omitempty"`
-	Dealt    deal   `json:"dealt,omitzero"`
+	Dealt    []deal `json:"dealt,omitempty"`
 }
 
 type deal struct {
@@ -125,13 +125,13 @@ type lineage struct {
 }
 
 func head2(h pull.Head) head {
-	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun, deal(h.Dealt)}
+	return head{revision(h.Revision), h.Salt, h.Pushes, h.Commands, h.Ended, h.MergeRun, mapped(h.Dealt, func(d pull.Deal) deal { return deal(d) })}
 }
 
 func (h head) open() pull.Head {
 	return pull.Head{
 		Revision: pull.Revision(h.revision), Salt: h.Salt, Pushes: h.Pushes, Commands: h.Commands,
-		Ended: h.Ended, MergeRun: h.MergeRun, Dealt: pull.Deal(h.Dealt),
+		Ended: h.Ended, MergeRun: h.MergeRun, Dealt: mapped(h.Dealt, func(d deal) pull.Deal { return pull.Deal(d) }),
 	}
 }
 
