@@ -40,7 +40,7 @@ func dispatch(ctx context.Context, s *session) error {
 		return nil
 	}
 	err := runCommand(ctx, s)
-	// A merged pull request holds claims, and keeps its records for good, only while one of its commands is at work.
+	// A merged pull request holds claims only while one of its commands is at work.
 	brokeOff := err != nil && c.Number != 0 && !s.records.State().Head.Ended
 	if brokeOff && s.now.State == ci.PullMerged {
 		s.finishAnyway(ctx)

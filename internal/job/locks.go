@@ -30,8 +30,7 @@ func (l locks) release(ctx context.Context, requests ...lockstore.Release) ([]lo
 // releaseUnused gives back the claims that the verdict no longer calls for. Those under which an apply began stay until it is undone.
 // The saved plans of void results go too.
 func (l locks) releaseUnused(ctx context.Context, verdict pull.Verdict) error {
-	state := l.records.State()
-	l.Warn(l.dropPlanFiles(ctx, func(p pull.Project) bool { return !state.MayStillApply(l.now, p) }))
+	l.Warn(l.dropUnusedPlanFiles(ctx, l.records.State()))
 	fated := func(fate pull.ClaimFate) func(lockstore.Key) bool {
 		return func(key lockstore.Key) bool { return verdict.Claims[pull.ID(key)] == fate }
 	}
@@ -62,6 +61,11 @@ func (l locks) afterRelease(ctx context.Context, freed []lockstore.Freed) {
 	l.tellEach(ctx, awaited, func(names string) drawing {
 		return l.notice("A lock was released", "This pull request was waiting for "+names+". Comment `furrow plan` to plan and claim it.")
 	})
+}
+
+// dropUnusedPlanFiles removes the saved plans that no apply can take any more.
+func (l locks) dropUnusedPlanFiles(ctx context.Context, state pull.State) error {
+	return l.dropPlanFiles(ctx, func(p pull.Project) bool { return !state.MayStillApply(l.now, p) })
 }
 
 // dropPlanFiles removes the saved plans of the matching projects.

@@ -53,10 +53,7 @@ func (r retirement) retire(ctx context.Context) error {
 			return errors.Join(err, releaseErr)
 		}
 	}
-	useless := func(p pull.Project) bool {
-		return !state.MayStillApply(r.now, p)
-	}
-	err = errors.Join(r.tellLeft(ctx, state), locks{r.pullRequest}.dropPlanFiles(ctx, useless))
+	err = errors.Join(r.tellLeft(ctx, state), locks{r.pullRequest}.dropUnusedPlanFiles(ctx, state))
 	if releaseErr == nil || isRefusal(releaseErr) {
 		err = errors.Join(err, r.records.End(ctx, r.mergeRun))
 	}
