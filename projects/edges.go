@@ -12,7 +12,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/furrow-ci/furrow/internal/hcleval"
-	"github.com/furrow-ci/furrow/internal/tfmodule"
 	"github.com/furrow-ci/furrow/internal/tree"
 	"github.com/furrow-ci/furrow/projects/config"
 	"github.com/furrow-ci/furrow/tgstacks"
@@ -221,14 +220,22 @@ func (l *linker) linkStack(n *node, dependency tgstacks.Dependency) bool {
 // linkRemoteStates reports whether a block may read a project of the repository that it cannot name.
 func (l *linker) linkRemoteStates(n *node) (unmatched bool) {
 	workDir := path.Join(l.Repo.Root, n.Dir)
-	for _, remote := range n.unit.Module.RemoteStates {
-		at := locationOf(remote.Backend, l.Repo.Root, workDir, remote.Workspace)
+	remotes := n.unit.Module.RemoteStates
+	locations := make([]location, len(remotes))
+	for i, remote := range remotes {
+		locations[i] = locationOf(remote.Backend, l.Repo.Root, workDir, remote.Workspace)
+	}
+	for i, remote := range remotes {
+		at := locations[i]
 		upstreams, sure := l.ownersOf(at, n)
 		read := describeRead(remote)
 		read.Fetches = n.fetches()
-		read.Sole = !slices.ContainsFunc(n.unit.Module.RemoteStates, func(other tfmodule.RemoteState) bool {
-			return other.Block == remote.Block && locationOf(other.Backend, l.Repo.Root, workDir, other.Workspace) != at
-		})
+		read.Sole = true
+		for j, other := range remotes {
+			if other.Block == remote.Block && locations[j] != at {
+				read.Sole = false
+			}
+		}
 		unmatched = unmatched || !sure
 		if !sure && l.concerns(n) {
 			l.warn("%s reads a remote state at %s, which cannot be matched to one project: if one of this repository has it, "+
